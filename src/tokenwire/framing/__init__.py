@@ -1,0 +1,1 @@
+"""Bytes to frames: SSE, NDJSON, whole JSON and the AWS event stream. No vendor is known here."""

@@ -1,0 +1,40 @@
+"""Newline-delimited JSON."""
+
+import re
+
+from .splitter import FrameDecoder, Splitter
+
+first_content = re.compile(rb"[^ \t\r\n]").search
+
+
+class LineSplitter(Splitter):
+    """A frame is a line that is not blank, without its ending."""
+
+    __slots__ = ()
+    terminator = rb"\r?\n"
+
+    def take(self, data: bytes, position: int, base: int) -> tuple[bytes | None, int]:
+        if not self.buffer:
+            if data[position] <= 32:
+                if (content := first_content(data, position)) is None:
+                    return None, len(data)
+                position = content.start()
+            self.start = base + position
+        end = data.find(10, position)
+        if end < 0:
+            self._hold(data[position:])
+            return None, len(data)
+        return self._release(data[position:end], b"\r"), end + 1
+
+
+class NDJSONDecoder(FrameDecoder[bytes]):
+    """Returns the bytes of each line, unparsed. `finish` returns a last line with no ending."""
+
+    __slots__ = ()
+    _splitter_type = LineSplitter
+
+    def _read(self, frame: bytes, frames: list[bytes]) -> None:
+        frames.append(frame)
+
+    def _read_rest(self, rest: bytes) -> list[bytes]:
+        return [rest.rstrip(b"\r")]

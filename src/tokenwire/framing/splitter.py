@@ -1,0 +1,128 @@
+"""What every framing shares: one bounded buffer, and a feed loop for use without a dialect."""
+
+import codecs
+from typing import ClassVar, Generic, TypeVar
+
+from ..model.errors import EXCERPT_BYTES, LimitError, StreamError
+from ..model.limits import DEFAULT_LIMITS, Limits
+
+BOM = codecs.BOM_UTF8
+T = TypeVar("T")
+
+
+class Splitter:
+    """Cuts a byte stream into frames, one at a time, and looks at each byte once."""
+
+    __slots__ = ("buffer", "limit", "start")
+
+    terminator: ClassVar[bytes | None] = None
+    """A regular expression for the usual bytes between two frames, if frames are plain text."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.buffer = bytearray()
+        self.start = 0
+        """Where in the stream the latest frame began."""
+
+    def take(self, data: bytes, position: int, base: int) -> tuple[bytes | None, int]:
+        """The next frame of `data`, whose first byte is at `base`, and the position after it.
+
+        With no frame, all of `data` has been used.
+        """
+        raise NotImplementedError
+
+    def rest(self) -> bytes:
+        """The frame that the end of input left unterminated."""
+        return self._release(b"")
+
+    def _hold(self, piece: bytes) -> None:
+        # A held frame may end in a CRLF that will turn out to be part of its terminator.
+        if len(self.buffer) + len(piece) > self.limit + 2:
+            raise self._too_long(piece)
+        self.buffer += piece
+
+    def _release(self, piece: bytes, trailer: bytes = b"") -> bytes:
+        if self.buffer:
+            self._hold(piece)
+            piece = bytes(self.buffer)
+            self.buffer.clear()
+        if len(piece) > self.limit and len(piece.rstrip(b"\r\n")) > self.limit:
+            raise self._too_long(piece)
+        return piece.rstrip(trailer)
+
+    def _too_long(self, piece: bytes) -> LimitError:
+        size = min(self.limit, EXCERPT_BYTES)
+        excerpt = (bytes(self.buffer[:size]) + piece[:size])[:size]
+        self.buffer.clear()
+        return LimitError(
+            f"the frame at byte {self.start:,} is over {self.limit:,} bytes "
+            "(Limits.max_frame_bytes)",
+            offset=self.start,
+            raw=excerpt,
+        )
+
+
+class FrameDecoder(Generic[T]):
+    """A framing on its own: bytes in, frames out.
+
+    A fault is raised once the frames before it have been returned, and again on every later call.
+    """
+
+    __slots__ = ("_error", "_finished", "_head", "_offset", "_splitter")
+
+    _splitter_type: ClassVar[type[Splitter]]
+    _is_text: ClassVar[bool] = True
+
+    def __init__(self, *, limits: Limits = DEFAULT_LIMITS) -> None:
+        self._splitter = self._splitter_type(limits.max_frame_bytes)
+        self._head: bytes | None = b"" if self._is_text else None
+        self._offset = 0
+        self._error: StreamError | None = None
+        self._finished = False
+
+    def feed(self, chunk: bytes | bytearray | memoryview) -> list[T]:
+        """Take the next bytes, and return the frames that they complete."""
+        if self._error is not None:
+            raise self._error
+        if self._finished:
+            raise RuntimeError("feed() was called after finish()")
+        data = chunk if type(chunk) is bytes else bytes(memoryview(chunk))
+        position = 0
+        if self._head is not None:
+            data = self._head + data
+            if BOM.startswith(data):
+                self._head = data
+                return []
+            self._head = None
+            position = len(BOM) if data.startswith(BOM) else 0
+        frames: list[T] = []
+        size = len(data)
+        try:
+            while position < size:
+                frame, position = self._splitter.take(data, position, self._offset)
+                if frame is not None:
+                    self._read(frame, frames)
+        except StreamError as error:
+            self._error = error
+            if not frames:
+                raise
+        self._offset += size
+        return frames
+
+    def finish(self) -> list[T]:
+        """Mark the end of input, and return any frame that this completes."""
+        if self._error is not None:
+            raise self._error
+        self._finished = True
+        try:
+            rest = self._splitter.rest()
+            return self._read_rest(rest) if rest else []
+        except StreamError as error:
+            self._error = error
+            raise
+
+    def _read(self, frame: bytes, frames: list[T]) -> None:
+        raise NotImplementedError
+
+    def _read_rest(self, rest: bytes) -> list[T]:
+        raise NotImplementedError

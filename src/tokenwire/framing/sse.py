@@ -1,0 +1,155 @@
+"""Server-sent events, by WHATWG HTML section 9.2."""
+
+import re
+
+import attrs
+
+from ..model.events import thawed
+from ..model.limits import DEFAULT_LIMITS, Limits
+from .splitter import FrameDecoder, Splitter
+
+LF, CR = 10, 13
+_blank_line = re.compile(rb"\n[\r\n]|\r\r").search
+_content = re.compile(rb"[^\r\n]").search
+
+
+class SSESplitter(Splitter):
+    """A frame is the lines before a blank line, without the last one's ending."""
+
+    __slots__ = ("_bare_cr",)
+    terminator = rb"(?:\n\n++|\r\n\r\n)"
+
+    def __init__(self, limit: int) -> None:
+        Splitter.__init__(self, limit)
+        self._bare_cr = False
+
+    def take(self, data: bytes, position: int, base: int) -> tuple[bytes | None, int]:
+        first = data[position]
+        buffer = self.buffer
+        if not buffer:
+            if first in (LF, CR):
+                if (content := _content(data, position)) is None:
+                    return None, len(data)
+                position = content.start()
+            self.start = base + position
+        elif first in (LF, CR) and buffer[-1] in (LF, first):
+            return self._release(b"", b"\r\n"), position + 1
+
+        if self._bare_cr:
+            blank = _blank_line(data, position)
+            end = blank.start() if blank else -1
+        else:
+            # Searching for one byte runs at memory speed, several times faster than the pattern.
+            end = data.find(LF, position)
+            try:
+                while end >= 0 and data[end + 1] not in (LF, CR):
+                    end = data.find(LF, end + 1)
+            except IndexError:
+                end = -1
+        piece = data[position:end] if end >= 0 else data[position:]
+
+        if CR not in piece:
+            if end >= 0 and not buffer and end - position <= self.limit:
+                return piece, end + 2
+        elif not self._bare_cr and b"\r\r" in piece:
+            self._bare_cr = True
+            return self.take(data, position, base)
+        if end < 0:
+            self._hold(piece)
+            return None, len(data)
+        return self._release(piece, b"\r"), end + (3 if data[end + 1 : end + 3] == b"\r\n" else 2)
+
+
+def fields(frame: bytes) -> list[tuple[bytes, bytes]]:
+    """The name and value of each line of a frame. A comment has an empty name."""
+    pairs = []
+    for line in frame.splitlines():  # unlike str, bytes split at CR and LF only
+        name, _, value = line.partition(b":")
+        pairs.append((name, value.removeprefix(b" ")))
+    return pairs
+
+
+def lone_data(frame: bytes) -> tuple[bytes, bytes] | None:
+    """The event name and data of a frame in the usual form, which spares calling `fields`."""
+    first, _, second = frame.partition(b"\n")
+    if not second:
+        if first[:6] == b"data: " and CR not in first:
+            return b"", first[6:]
+    elif second[:6] == b"data: " and first[:7] == b"event: " and LF not in second:
+        if CR not in frame:
+            return first[7:], second[6:]
+    return None
+
+
+def encode_event(data: bytes, name: bytes = b"") -> bytes:
+    """One event whose data holds no line ending."""
+    return b"event: %b\ndata: %b\n\n" % (name, data) if name else b"data: %b\n\n" % data
+
+
+@attrs.frozen(weakref_slot=False)
+class ServerSentEvent:
+    """One dispatched event. `id` and `retry` (milliseconds) are the latest that the stream set."""
+
+    data: str
+    event: str = "message"
+    id: str = ""
+    retry: int | None = None
+
+
+@attrs.frozen
+class SSEComment:
+    """A line that began with a colon."""
+
+    text: str
+
+
+_ThawedEvent = thawed(ServerSentEvent)
+_MAX_RETRY_DIGITS = 18
+
+
+class SSEDecoder(FrameDecoder[ServerSentEvent | SSEComment]):
+    """An incremental decoder that follows the WHATWG rules and nothing else.
+
+    With `comments=True` it also returns comments, when their event ends.
+    """
+
+    __slots__ = ("_comments", "last_event_id", "retry")
+    _splitter_type = SSESplitter
+
+    def __init__(self, *, comments: bool = False, limits: Limits = DEFAULT_LIMITS) -> None:
+        super().__init__(limits=limits)
+        self._comments = comments
+        self.last_event_id = ""
+        self.retry: int | None = None
+
+    def _read(self, frame: bytes, frames: list[ServerSentEvent | SSEComment]) -> None:
+        found = lone_data(frame) or self._apply_fields(frame, frames)
+        if found is not None:
+            name, data = found
+            event = _ThawedEvent()
+            event.data = data.decode("utf-8", "replace")
+            event.event = name.decode("utf-8", "replace") if name else "message"
+            event.id = self.last_event_id
+            event.retry = self.retry
+            event.__class__ = ServerSentEvent
+            frames.append(event)
+
+    def _apply_fields(
+        self, frame: bytes, frames: list[ServerSentEvent | SSEComment]
+    ) -> tuple[bytes, bytes] | None:
+        event_name, data = b"", []
+        for name, value in fields(frame):
+            if name == b"data":
+                data.append(value)
+            elif name == b"event":
+                event_name = value
+            elif name == b"id" and 0 not in value:
+                self.last_event_id = value.decode("utf-8", "replace")
+            elif name == b"retry" and value.isdigit() and len(value) <= _MAX_RETRY_DIGITS:
+                self.retry = int(value)
+            elif not name and self._comments:
+                frames.append(SSEComment(value.decode("utf-8", "replace")))
+        return (event_name, b"\n".join(data)) if data else None
+
+    def _read_rest(self, rest: bytes) -> list[ServerSentEvent | SSEComment]:
+        return []  # the standard discards an event that has no blank line after it

@@ -1,0 +1,88 @@
+"""Whole JSON documents: strict and fast first, repaired only when that fails."""
+
+import itertools
+import json
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from .repair import BadJSON, mend_surrogates, repaired_loads
+
+T = TypeVar("T")
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_encode = msgspec.json.Encoder().encode
+
+
+class TooDeep(BadJSON):
+    """JSON that is nested past the limit."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"JSON is nested more than {limit:,} deep (Limits.max_depth)")
+
+
+class Schema(Generic[T]):
+    """A msgspec type to read payloads as. Fields that it leaves out are skipped."""
+
+    __slots__ = ("strict", "type")
+
+    def __init__(self, shape: type[T]) -> None:
+        self.type = shape
+        self.strict = msgspec.json.Decoder(shape).decode
+
+    def lenient(self, data: bytes) -> T:
+        """The second route: for JSON that needs repair or holds a lone surrogate."""
+        try:
+            text = data.decode()
+        except UnicodeDecodeError as error:
+            if error.reason == "unexpected end of data":
+                raise BadJSON("the JSON stops inside a character", cut=True) from None
+            raise BadJSON(f"it is not UTF-8, {error.start:,} bytes in") from None
+        return msgspec.convert(repaired_loads(text), self.type)
+
+
+ANYTHING: Schema[Any] = Schema(Any)
+
+
+def check_depth(data: bytes, limit: int) -> None:
+    """Refuse deep nesting before a recursive parser meets it."""
+    marks = data.translate(None, _NOT_STRUCTURE)
+    if len(marks) - marks.count(b'"') <= limit:
+        return
+    if b'\\"' in data:
+        marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    if limit + 1 in itertools.accumulate(memoryview(brackets.translate(_STEPS)).cast("b")):
+        raise TooDeep(limit)
+
+
+def loads(data: bytes, max_depth: int) -> tuple[Any, bool]:
+    """A document's value, with lone surrogates replaced, and whether it needed the second route."""
+    if len(data) > max_depth:
+        check_depth(data, max_depth)
+    try:
+        try:
+            return ANYTHING.strict(data), False
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return ANYTHING.strict(dumps(ANYTHING.lenient(data))), True
+    except RecursionError:
+        raise TooDeep(max_depth) from None
+    except msgspec.DecodeError as error:
+        raise BadJSON(str(error)) from None
+
+
+def dumps(value: Any) -> bytes:
+    """Compact UTF-8 JSON, with lone surrogates replaced."""
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        text = json.dumps(
+            value, ensure_ascii=False, separators=(",", ":"), default=msgspec.to_builtins
+        )
+        return mend_surrogates(text).encode()
+
+
+def present(**fields: Any) -> dict[str, Any]:
+    """The fields that are not `None`."""
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,110 @@
+"""The only two repairs that we make, both of which lose nothing, and the rule for surrogates.
+
+Inside a string, a raw control character stands for itself, and so does a backslash that starts
+no JSON escape. Nothing is ever added to close up cut JSON.
+"""
+
+import json
+import math
+import re
+from json.decoder import scanstring  # type: ignore[attr-defined]
+from typing import Any
+
+_escape = re.compile(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\')
+_surrogate = re.compile("[\ud800-\udfff]").search
+_cut_token = re.compile(r"|t|tr|tru|f|fa|fal|fals|n|nu|nul|-|\.|[eE][+-]?").fullmatch
+
+
+class BadJSON(ValueError):
+    """Text that repair cannot make JSON. It is `cut` if more text could have."""
+
+    def __init__(self, reason: str, *, cut: bool = False) -> None:
+        super().__init__(reason)
+        self.cut = cut
+
+
+def repaired_loads(text: str) -> Any:
+    """Parse with both repairs. Lone surrogates stay, since a partner may be in the next delta."""
+    text = _double_stray_backslashes(text)
+    try:
+        return json.loads(text, strict=False, parse_constant=_no_constant, parse_float=finite_float)
+    except json.JSONDecodeError as error:
+        if error.msg.startswith("Unterminated string") or (
+            error.msg != "Extra data" and _cut_token(text, error.pos)
+        ):
+            raise BadJSON("the JSON stops before its end", cut=True) from None
+        found = text[error.pos : error.pos + 20]
+        raise BadJSON(f"{error.msg.removesuffix(' at').lower()} at {found!r}") from None
+    except ValueError as error:
+        raise BadJSON(str(error)) from None
+
+
+def unescape(body: str) -> str:
+    """The value of the text between a string's quotes, with both repairs."""
+    try:
+        value: str = scanstring(body + '"', 0, False)[0]
+    except ValueError:
+        value = scanstring(_double_stray_backslashes(body) + '"', 0, False)[0]
+    return value
+
+
+def _double_stray_backslashes(text: str) -> str:
+    return _escape.sub(lambda match: match[1] or "\\\\", text)
+
+
+def _no_constant(name: str) -> Any:
+    raise ValueError(f"{name} is not JSON")
+
+
+def finite_float(text: str) -> float:
+    number = float(text)
+    if math.isinf(number):
+        raise ValueError("a number is out of range")
+    return number
+
+
+def mend_surrogates(text: str) -> str:
+    """Join surrogate pairs, and make each unpaired half U+FFFD."""
+    if text.isascii() or not _surrogate(text):
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def hold_high_surrogate(text: str) -> tuple[str, str]:
+    """Mended text that is safe to show, and a last high half that must wait for its partner."""
+    if text and "\ud800" <= text[-1] <= "\udbff":
+        return mend_surrogates(text[:-1]), text[-1]
+    return mend_surrogates(text), ""
+
+
+_string_event = re.compile(
+    r'(?P<good>\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|(?P<open>\\(?:u[0-9a-fA-F]{0,3})?\Z)|["\\\x00-\x1f]'
+).sub
+
+
+class Respeller:
+    """Writes both repairs into JSON text as it passes in pieces, for a reader that is strict."""
+
+    def __init__(self) -> None:
+        self.held = ""
+        """The start of an escape that the next piece will settle."""
+        self._in_string = False
+
+    def feed(self, text: str) -> str:
+        if self.held:
+            text, self.held = self.held + text, ""
+        elif "\\" not in text and text.isprintable():
+            self._in_string ^= bool(text.count('"') & 1)
+            return text
+        return _string_event(self._respell, text)
+
+    def _respell(self, match: re.Match[str]) -> str:
+        found = match[0]
+        if found == '"':
+            self._in_string = not self._in_string
+        elif match.lastgroup == "open":
+            self.held = found
+            return ""
+        elif self._in_string and match.lastgroup is None:
+            return json.dumps(found)[1:-1]
+        return found

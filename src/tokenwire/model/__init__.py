@@ -1,0 +1,1 @@
+"""The vocabulary: blocks, messages, events, requests, errors and limits."""

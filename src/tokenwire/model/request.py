@@ -1,0 +1,217 @@
+"""What we ask of a model, in no vendor's terms."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
+
+import attrs
+import msgspec
+
+from .blocks import (
+    Block,
+    BrokenToolCall,
+    CacheLife,
+    Content,
+    JSONObject,
+    Part,
+    Text,
+    ToolCall,
+)
+from .errors import RequestError
+from .message import Message, Origin
+
+T = TypeVar("T")
+
+Effort: TypeAlias = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
+
+Thinking: TypeAlias = Literal["off", "on"] | Effort | int
+"""Off, on at the model's own level, an effort, or a token budget."""
+
+
+@attrs.frozen
+class UserMessage:
+    """A user's turn. `origin` is the dialect that `extra` fields and `Opaque` parts are in."""
+
+    parts: tuple[Content, ...]
+    origin: Origin | None = attrs.field(default=None, kw_only=True, repr=False)
+    extra: JSONObject | None = attrs.field(default=None, kw_only=True, hash=False, repr=False)
+
+
+@attrs.frozen
+class SystemMessage:
+    """Instructions at some point in the conversation. Most requests need only `Request.system`."""
+
+    parts: tuple[Text, ...]
+    origin: Origin | None = attrs.field(default=None, kw_only=True, repr=False)
+    extra: JSONObject | None = attrs.field(default=None, kw_only=True, hash=False, repr=False)
+
+
+@attrs.frozen
+class ToolResult(Part):
+    """The answer to one tool call."""
+
+    call_id: str
+    parts: tuple[Content, ...]
+    is_error: bool = attrs.field(default=False, kw_only=True)
+    origin: Origin | None = attrs.field(default=None, kw_only=True, repr=False)
+
+
+Turn: TypeAlias = UserMessage | Message | ToolResult | SystemMessage
+
+
+@attrs.frozen
+class Tool(Part):
+    """A function that the model may call. Its JSON Schema is sent untouched."""
+
+    name: str
+    description: str = ""
+    parameters: JSONObject = attrs.field(
+        factory=lambda: {"type": "object", "properties": {}}, hash=False
+    )
+    strict: bool | None = attrs.field(default=None, kw_only=True)
+    origin: Origin | None = attrs.field(default=None, kw_only=True, repr=False)
+
+
+@attrs.frozen
+class VendorTool:
+    """A tool that one dialect defines, such as web search, in that dialect's own JSON."""
+
+    dialect: str
+    data: JSONObject = attrs.field(hash=False)
+
+
+@attrs.frozen
+class ForceTool:
+    """A `tool_choice` that makes the model call this tool."""
+
+    name: str
+
+
+ToolChoice: TypeAlias = Literal["auto", "none", "required"] | ForceTool
+
+
+@attrs.frozen
+class JSONOutput:
+    """Asks for an answer that is JSON: by `schema`, or with none, any object."""
+
+    schema: JSONObject | None = attrs.field(default=None, hash=False)
+    name: str = attrs.field(default="output", kw_only=True)
+    description: str | None = attrs.field(default=None, kw_only=True)
+    strict: bool | None = attrs.field(default=None, kw_only=True)
+
+
+def _turns(messages: Iterable[Turn]) -> tuple[Turn, ...]:
+    turns = tuple(messages)
+    for position, turn in enumerate(turns):
+        if not isinstance(turn, (UserMessage, Message, ToolResult, SystemMessage)):
+            raise RequestError(
+                f"messages[{position}] is a {type(turn).__name__}: use user(), tool_result() or a "
+                "decoded Message, or parse_request() for a vendor's message dicts"
+            )
+    return turns
+
+
+def _tools(tools: Iterable[Tool | VendorTool]) -> tuple[Tool | VendorTool, ...]:
+    found = tuple(tools)
+    if not all(isinstance(tool, (Tool, VendorTool)) for tool in found):
+        raise RequestError("tools must be Tool or VendorTool objects")
+    return found
+
+
+def _system(system: str | Iterable[Text] | None) -> str | tuple[Text, ...] | None:
+    return system if system is None or isinstance(system, str) else tuple(system)
+
+
+def _stops(stop: str | Iterable[str]) -> tuple[str, ...]:
+    return (stop,) if isinstance(stop, str) else tuple(stop)
+
+
+def _output(output: JSONOutput | JSONObject | None) -> JSONOutput | None:
+    return JSONOutput(output) if isinstance(output, dict) else output
+
+
+@attrs.frozen(kw_only=True)
+class Request:
+    """One request. A setting left at `None` is not sent, so the vendor's default holds."""
+
+    model: str | None = None
+    """`None` takes the provider's model."""
+    messages: tuple[Turn, ...] = attrs.field(converter=_turns)
+    system: str | tuple[Text, ...] | None = attrs.field(default=None, converter=_system)
+    tools: tuple[Tool | VendorTool, ...] = attrs.field(default=(), converter=_tools)
+    tool_choice: ToolChoice | None = None
+    parallel_tool_calls: bool | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    seed: int | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    stop: tuple[str, ...] = attrs.field(default=(), converter=_stops)
+    output: JSONOutput | None = attrs.field(default=None, converter=_output)
+    """A `JSONOutput`, or just its schema."""
+    thinking: Thinking | None = None
+    cache: Literal["none"] | CacheLife = "none"
+    extra_body: JSONObject | None = attrs.field(default=None, hash=False, repr=False)
+    """Merged into the body last, object by object. A `None` removes its key."""
+    extra_headers: Mapping[str, str] | None = attrs.field(default=None, hash=False, repr=False)
+    origin: Origin | None = attrs.field(default=None, repr=False)
+    """Set by `parse_request`: the dialect that `extra` is in."""
+    extra: JSONObject | None = attrs.field(default=None, hash=False, repr=False)
+    """Set by `parse_request`: the fields that we do not model."""
+    streamed: bool | None = attrs.field(default=None, repr=False)
+    """Set by `parse_request`: whether the sender asked for a stream. `build` ignores it."""
+
+    def __attrs_post_init__(self) -> None:
+        thinking = self.thinking
+        if thinking not in (None, "off", "on", *EFFORTS) and (
+            type(thinking) is not int or thinking < 1
+        ):
+            raise RequestError(
+                f"thinking is {thinking!r}: use 'off', 'on', a token budget, or one of {EFFORTS}"
+            )
+        choice = self.tool_choice
+        if choice not in (None, "auto", "none", "required") and not isinstance(choice, ForceTool):
+            raise RequestError(
+                f"tool_choice is {choice!r}: use 'auto', 'none', 'required' or ForceTool(name)"
+            )
+        if self.cache not in ("none", "short", "long"):
+            raise RequestError(f"cache is {self.cache!r}: use 'none', 'short' or 'long'")
+
+
+def _parts(content: Iterable[str | T]) -> tuple[Text | T, ...]:
+    return tuple([Text(part) if isinstance(part, str) else part for part in content])
+
+
+def user(*content: str | Content) -> UserMessage:
+    """A user's turn, from text, images and resources."""
+    parts = _parts(content)
+    if not all(isinstance(part, Content) for part in parts):
+        raise RequestError("user() takes strings, Text, Image and Resource, each as an argument")
+    return UserMessage(parts)
+
+
+def assistant(*content: str | Block) -> Message:
+    """An assistant's turn that you write yourself, such as an example."""
+    return Message(blocks=_parts(content))
+
+
+def tool_result(
+    call: ToolCall | BrokenToolCall | str, output: Any, *, is_error: bool = False
+) -> ToolResult:
+    """Answer a call, or a call's id.
+
+    `output` is text, a content part, a list of those, or any other value, which is sent as JSON.
+    """
+    items = output if isinstance(output, list | tuple) else [output]
+    if isinstance(output, str) or (
+        any(isinstance(item, Content) for item in items)
+        and all(isinstance(item, str | Content) for item in items)
+    ):
+        parts = _parts(items)
+    else:
+        text = json.dumps(output, ensure_ascii=False, default=msgspec.to_builtins)
+        parts = (Text(text),)
+    return ToolResult(call if isinstance(call, str) else call.id, parts, is_error=is_error)

@@ -1,0 +1,142 @@
+"""Messages, conversations, requests and events to and from plain JSON data.
+
+An object becomes a dict of its fields, less those at their default, with its class under "@".
+The outermost one also has the format's "version".
+"""
+
+import functools
+import json
+import types
+import typing
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar, get_args, get_origin, overload
+
+import attrs
+import msgspec
+
+from . import errors
+from .blocks import Block, JSONObject, Resource
+from .call_events import RunEvent
+from .changes import Change, Opened
+from .errors import ErrorKind, FormatError, StreamError
+from .http import is_secret_name
+from .message import Message, Origin
+from .request import ForceTool, JSONOutput, Request, Tool, Turn, VendorTool
+
+FORMAT_VERSION = 1
+T = TypeVar("T")
+
+Storable: TypeAlias = RunEvent | Turn | Block | Request | Sequence[Turn] | Sequence[RunEvent]
+
+_CLASSES = {
+    cls.__name__: cls
+    for cls in (
+        *get_args(RunEvent | Turn | Block | Change),
+        *(Resource, Origin, Request, Tool, VendorTool, ForceTool, JSONOutput),
+        *(errors.TruncatedError, errors.MalformedError, errors.LimitError, StreamError),
+        *(errors.DeadlineError, errors.TransportError, errors.ProviderError),
+    )
+}
+_KINDS = {kind.__name__: kind for kind in (dict, list, str)}
+_ERROR_FIELDS = {"partial": Message, "raw": bytes, "kind": ErrorKind}
+
+
+def to_json(value: Storable) -> JSONObject:
+    """Plain data for `json.dump`. A request is saved without any header that holds a credential."""
+    if isinstance(value, Sequence):
+        return {"version": FORMAT_VERSION, "@": "list", "items": [_dump(item) for item in value]}
+    return {"version": FORMAT_VERSION, **_dump(value)}
+
+
+@overload
+def from_json(data: JSONObject | str | bytes) -> Any: ...
+@overload
+def from_json(data: JSONObject | str | bytes, expected: type[T]) -> T: ...
+def from_json(data: JSONObject | str | bytes, expected: Any = object) -> Any:
+    """What `to_json` was given, from its result or from that as JSON text."""
+    try:
+        fields = dict(json.loads(data) if isinstance(data, str | bytes) else data)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise FormatError(f"this is not a stored tokenwire object: {error}") from None
+    version = fields.pop("version", None)
+    if version is None:
+        raise FormatError("this is not a stored tokenwire object: it has no version")
+    if version != FORMAT_VERSION:
+        raise FormatError(f"format version {version!r} needs a newer tokenwire")
+    try:
+        is_list = fields.get("@") == "list"
+        value = [_load(item) for item in fields["items"]] if is_list else _load(fields)
+    except (ValueError, TypeError, KeyError, RecursionError, errors.RequestError) as error:
+        raise FormatError(f"the stored object is damaged: {error}") from None
+    if not isinstance(value, expected):
+        raise FormatError(f"expected a {expected.__name__}, found a {type(value).__name__}")
+    return value
+
+
+def _dump(value: Any) -> Any:
+    kind = type(value)
+    if isinstance(value, StreamError):
+        fields = {"message": str(value), **vars(value)}
+        kind = next(cls for cls in kind.__mro__ if cls.__name__ in _CLASSES)
+    elif attrs.has(kind):
+        fields = {
+            field.name: getattr(value, field.name)
+            for field in attrs.fields(kind)
+            if getattr(value, field.name) != field.default
+        }
+        if kind is Opened:
+            fields["kind"] = value.kind.__name__
+        if headers := fields.get("extra_headers"):
+            fields["extra_headers"] = {k: v for k, v in headers.items() if not is_secret_name(k)}
+    elif kind is tuple:
+        return [_dump(item) for item in value]
+    else:
+        return msgspec.to_builtins(value)
+    return {"@": kind.__name__, **{name: _dump(item) for name, item in fields.items()}}
+
+
+def _load(data: Any) -> Any:
+    fields = dict(data)
+    name = fields.pop("@", None)
+    if name not in _CLASSES:
+        raise ValueError(f"{name!r} is not a kind of object that we store")
+    cls: Any = _CLASSES[name]
+    if issubclass(cls, StreamError):
+        message = fields.pop("message")
+        return cls(message, **{k: _field(v, _ERROR_FIELDS.get(k, Any)) for k, v in fields.items()})
+    if cls is Opened:
+        return Opened(tuple(fields["path"]), _KINDS[fields["kind"]])
+    hints = _hints(cls)
+    if unknown := fields.keys() - hints.keys():
+        raise ValueError(f"{name} has no field {min(unknown)!r}")
+    return cls(**{key: _field(value, hints[key]) for key, value in fields.items()})
+
+
+def _field(value: Any, hint: Any) -> Any:
+    """The annotation, not the data, says whether a dict is one of our objects or the user's own."""
+    options = _options(hint)
+    if isinstance(value, dict) and any(option in _CLASSES.values() for option in options):
+        if not isinstance(loaded := _load(value), tuple(o for o in options if isinstance(o, type))):
+            raise ValueError(f"a {type(loaded).__name__} is out of place")
+        return loaded
+    for option in options:
+        if get_origin(option) is tuple and isinstance(value, list):
+            return tuple([_field(item, get_args(option)[0]) for item in value])
+    for option in options:
+        try:
+            return (
+                value if option is Any or type(value) is option else msgspec.convert(value, option)
+            )
+        except (msgspec.ValidationError, TypeError):
+            continue
+    raise ValueError(f"{str(value)[:40]!r} is not a {hint}")
+
+
+@functools.cache
+def _options(hint: Any) -> tuple[Any, ...]:
+    return get_args(hint) if get_origin(hint) in (typing.Union, types.UnionType) else (hint,)
+
+
+@functools.cache
+def _hints(cls: Any) -> dict[str, Any]:
+    return typing.get_type_hints(cls)
