@@ -1,0 +1,20 @@
+"""An assistant's blocks in Anthropic's JSON, which requests and responses share."""
+
+from ...model.blocks import Block, JSONObject, Opaque, Reasoning, Refusal, Text, ToolCall
+
+
+def block_json(block: Block) -> JSONObject | None:
+    """`None` for a block that has no such form."""
+    if isinstance(block, Text):
+        cited = {"citations": block.citations} if block.citations else {}
+        return {"type": "text", "text": block.text, **cited, **(block.extra or {})}
+    if isinstance(block, ToolCall):
+        call = {"type": "tool_use", "id": block.id, "name": block.name, "input": block.arguments}
+        return call | block.extra if block.extra else call
+    if isinstance(block, Reasoning):
+        if block.redacted:
+            return {"type": "redacted_thinking", "data": block.signature}
+        return {"type": "thinking", "thinking": block.text, "signature": block.signature or ""}
+    if isinstance(block, Refusal):
+        return {"type": "text", "text": block.text}
+    return dict(block.data) if isinstance(block, Opaque) and "type" in block.data else None

@@ -1,0 +1,186 @@
+"""Anthropic Messages bodies to requests."""
+
+from typing import Literal
+
+from ...model.blocks import (
+    Block,
+    Content,
+    Image,
+    JSONObject,
+    Opaque,
+    Reasoning,
+    Resource,
+    Text,
+    ToolCall,
+)
+from ...model.message import Message, Origin
+from ...model.request import (
+    EFFORTS,
+    ForceTool,
+    JSONOutput,
+    Request,
+    SystemMessage,
+    Thinking,
+    Tool,
+    ToolChoice,
+    ToolResult,
+    Turn,
+    UserMessage,
+    VendorTool,
+)
+from ..parsing import Fields
+
+
+def parse(data: JSONObject, origin: Origin) -> Request:
+    body = Fields(data, "body")
+    config = body.inner("output_config")
+    thinking, output = _thinking(body, config), _output(config)
+    body.keep("output_config", config.rest())
+    choice = body.inner("tool_choice")
+    serial = choice.take("disable_parallel_tool_use", bool)
+    system = body.take("system", str) if isinstance(body.peek("system"), str) else None
+    return Request(
+        model=body.take("model", str),
+        system=system or [_text(block) for block in body.each("system")] or None,
+        messages=[turn for message in body.each("messages") for turn in _turns(message, origin)],
+        tools=[_tool(tool, origin) for tool in body.each("tools")],
+        tool_choice=_tool_choice(choice),
+        parallel_tool_calls=None if serial is None else not serial,
+        max_tokens=body.take("max_tokens", int),
+        temperature=body.take("temperature", float),
+        top_p=body.take("top_p", float),
+        top_k=body.take("top_k", int),
+        stop=body.take("stop_sequences", list[str], ()),
+        output=output,
+        thinking=thinking,
+        streamed=body.take("stream", bool, False),
+        origin=origin,
+        extra=body.rest(),
+    )
+
+
+def _thinking(body: Fields, config: Fields) -> Thinking | None:
+    fields = body.inner("thinking")
+    kind = fields.take("type", Literal["enabled", "adaptive", "disabled", "between_tools"])
+    thinking: Thinking | None = "off" if kind else None
+    if kind == "enabled":
+        thinking = fields.take("budget_tokens", int, "on")
+    elif kind == "adaptive":
+        thinking = config.take("effort", str) if config.peek("effort") in EFFORTS else "on"
+    body.keep("thinking", fields.rest())
+    return thinking
+
+
+def _output(config: Fields) -> JSONOutput | None:
+    if config.peek("format") is None:
+        return None
+    return JSONOutput(config.inner("format").need("schema", dict))
+
+
+def _tool_choice(choice: Fields) -> ToolChoice | None:
+    kind = choice.take("type", Literal["auto", "any", "none", "tool"])
+    if kind == "tool":
+        return ForceTool(choice.need("name", str))
+    found: ToolChoice | None = "required" if kind == "any" else kind
+    return found
+
+
+def _tool(tool: Fields, origin: Origin) -> Tool | VendorTool:
+    if tool.take("type", str, "custom") != "custom":
+        return VendorTool(origin.dialect, tool.original)
+    return Tool(
+        tool.need("name", str),
+        tool.take("description", str, ""),
+        tool.need("input_schema", dict),
+        strict=tool.take("strict", bool),
+        cache=tool.cache(),
+        origin=origin,
+        extra=tool.rest(),
+    )
+
+
+def _blocks(holder: Fields) -> list[Fields]:
+    if isinstance(holder.peek("content"), str):
+        return [Fields({"type": "text", "text": holder.take("content", str)}, holder.place)]
+    return holder.each("content")
+
+
+def _turns(message: Fields, origin: Origin) -> list[Turn]:
+    role = message.need("role", Literal["user", "assistant", "system"])
+    blocks = _blocks(message)
+    if role == "assistant":
+        return [Message(blocks=tuple([_reply_block(block) for block in blocks]), origin=origin)]
+    if role == "system":
+        return [SystemMessage(tuple([_text(block) for block in blocks]), origin=origin)]
+    turns: list[Turn] = [
+        _result(b, origin) for b in blocks if b.original.get("type") == "tool_result"
+    ]
+    if parts := [_part(block) for block in blocks if block.original.get("type") != "tool_result"]:
+        turns.append(UserMessage(tuple(parts), origin=origin))
+    return turns
+
+
+def _result(block: Fields, origin: Origin) -> ToolResult:
+    block.take("type", str)
+    return ToolResult(
+        block.need("tool_use_id", str),
+        tuple([_part(part) for part in _blocks(block)]),
+        is_error=block.take("is_error", bool, False),
+        cache=block.cache(),
+        origin=origin,
+        extra=block.rest(),
+    )
+
+
+def _text(block: Fields) -> Text:
+    block.take("type", Literal["text"])
+    citations = tuple(block.take("citations", list[JSONObject], ()))
+    return Text(
+        block.need("text", str), citations=citations, cache=block.cache(), extra=block.rest()
+    )
+
+
+def _reply_block(block: Fields) -> Block:
+    kind = block.need("type", str)
+    if kind == "text":
+        return _text(block)
+    if kind == "thinking":
+        return Reasoning(block.take("thinking", str, ""), block.take("signature", str) or None)
+    if kind == "redacted_thinking":
+        return Reasoning("", block.need("data", str), redacted=True)
+    if kind == "tool_use":
+        id, name, arguments = (
+            block.need("id", str),
+            block.need("name", str),
+            block.need("input", dict),
+        )
+        return ToolCall(id, name, arguments, cache=block.cache(), extra=block.rest())
+    return Opaque(kind, block.original)
+
+
+def _part(block: Fields) -> Content:
+    kind = block.need("type", str)
+    if kind == "text":
+        return _text(block)
+    if kind not in ("image", "document") or not isinstance(block.peek("source"), dict):
+        return Opaque(kind, block.original)
+    source = block.inner("source")
+    form = source.take("type", str)
+    if form not in ("base64", "url", "text"):
+        return Opaque(kind, block.original)
+    url = source.need("url", str) if form == "url" else None
+    data = None if url else source.need("data", str)
+    media_type = source.take("media_type", str)
+    if kind == "image":
+        return Image(
+            data=data, media_type=media_type, url=url, cache=block.cache(), extra=block.rest()
+        )
+    return Resource(
+        url,
+        text=data if form == "text" else None,
+        data=data if form == "base64" else None,
+        media_type=media_type or "application/pdf",
+        name=block.take("title", str),
+        cache=block.cache(),
+        extra=block.rest(),
+    )

@@ -1,0 +1,246 @@
+"""Anthropic events and replies to blocks."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from ...assembly import Assembler, CallDraft, Draft, OpaqueDraft, ReasoningDraft, TextDraft
+from ...json.codec import Schema, dumps
+from ...model.blocks import JSONObject
+from ...model.message import StopReason
+from ..reader import Reader, Reported, Unrecognised, count, stop_table, total
+
+STOP_REASONS = stop_table(
+    STOP="end_turn stop_sequence",
+    TOOL_CALLS="tool_use",
+    LENGTH="max_tokens model_context_window_exceeded",
+    REFUSAL="refusal",
+    INCOMPLETE="pause_turn schema_enforcement_failed compaction server_timeout",
+)
+_TYPES = (
+    *("message", "message_start", "message_delta", "message_stop", "ping"),
+    *("content_block_start", "content_block_delta", "content_block_stop"),
+)
+
+
+class _Ending(Struct, gc=False):
+    stop_reason: str | None = None
+    stop_sequence: Any = None
+    stop_details: Any = None
+    container: Any = None
+
+
+class _Delta(_Ending, gc=False):
+    type: str | None = None
+    text: str | None = None
+    thinking: str | None = None
+    partial_json: str | None = None
+    signature: str | None = None
+    citation: JSONObject | None = None
+    content: Any = None
+    encrypted_content: Any = None
+
+
+class _Message(_Ending, gc=False):
+    id: Any = None
+    model: Any = None
+    content: list[JSONObject] | None = None
+    usage: JSONObject | None = None
+
+
+class _Frame(_Message, gc=False):
+    type: str | None = None
+    index: int = 0
+    delta: _Delta | None = None
+    content_block: JSONObject | None = None
+    message: _Message | None = None
+    error: Any = None
+    request_id: Any = None
+
+
+_FRAME = Schema(_Frame)
+
+
+class AnthropicReader(Reader):
+    proof = "message_stop"
+    text_keys = frozenset({b"text", b"thinking", b"partial_json"})
+    steering_keys = frozenset({b"type", b"index"})
+
+    def __init__(self, out: Assembler) -> None:
+        self.out = out
+        self._open: dict[int, Draft] = {}
+        self._starting_inputs: dict[int, Any] = {}
+        self._inputs: dict[str, int] = {}
+
+    @staticmethod
+    def recognises(payload: JSONObject) -> bool:
+        return payload.get("type") in _TYPES
+
+    def event(self, payload: bytes, name: bytes) -> Draft | None:
+        out = self.out
+        frame = out.parse(_FRAME, payload)
+        kind = frame.type or name.decode("latin-1")
+        if kind == "content_block_delta" and frame.delta is not None:
+            return self._delta(frame.index, frame.delta)
+        if kind == "content_block_start" and frame.content_block is not None:
+            self._close(frame.index)
+            self._start_block(frame.index, frame.content_block)
+        elif kind == "content_block_stop":
+            self._close(frame.index)
+        elif kind == "ping":
+            out.keep_alive()
+        elif kind == "message_start":
+            if out.has_content:
+                raise out.malformed("starts a second message inside the first")
+            if out.started:
+                out.note("repeated_start")
+            self._message(frame.message or _Message())
+        elif kind == "message_delta":
+            self._ending(frame.delta or _Ending(), frame.usage)
+        elif kind == "message_stop":
+            self._finish()
+        elif kind == "error" or frame.error:
+            raise Reported({"error": frame.error, "request_id": frame.request_id})
+        elif kind in ("message", "") and frame.content is not None and not out.started:
+            self._message(frame)
+            out.proven = True
+        elif kind in _TYPES:
+            raise out.malformed(f"is a {kind} that lacks its content")
+        else:
+            raise Unrecognised
+        return None
+
+    def _message(self, message: _Message) -> None:
+        self.out.start(message.id, message.model)
+        for index, block in enumerate(message.content or ()):
+            self._start_block(index, block)
+            self._close(index)
+        self._ending(message, message.usage)
+
+    def _start_block(self, index: int, block: JSONObject) -> None:
+        out = self.out
+        kind = block.get("type")
+        draft: Draft
+        if kind == "text":
+            draft = out.open(TextDraft)
+            out.append(draft, self._string(block, "text"))
+            if isinstance(citations := block.get("citations"), list) and citations:
+                out.attach(draft, citations=[c for c in citations if isinstance(c, dict)])
+        elif kind in ("thinking", "redacted_thinking"):
+            draft = out.open(ReasoningDraft)
+            draft.redacted = kind == "redacted_thinking"
+            out.append(draft, self._string(block, "thinking"))
+            if signature := self._string(block, "data" if draft.redacted else "signature"):
+                out.sign(draft, signature)
+        elif kind == "tool_use":
+            draft = out.open_call(self._string(block, "id"), self._string(block, "name"))
+            out.announce(draft)
+            known = ("type", "id", "name", "input")
+            if extra := {k: v for k, v in block.items() if k not in known and v is not None}:
+                out.keep_frame()
+                draft.extra = out.plain(extra)
+            if block.get("input") not in (None, {}, ""):
+                out.keep_frame()
+                self._starting_inputs[index] = block["input"]
+        else:
+            draft = out.open(OpaqueDraft)
+            out.keep_frame()
+            out.unreported += 1
+            draft.data = out.plain(block)
+            draft.type = str(draft.data.get("type"))
+        self._open[index] = draft
+
+    def _delta(self, index: int, delta: _Delta) -> Draft | None:
+        out = self.out
+        kind = delta.type
+        draft = self._open.get(index)
+        if kind == "text_delta":
+            text = delta.text
+            if type(draft) is not TextDraft:
+                draft = self._unannounced(index, TextDraft)
+        elif kind == "thinking_delta":
+            text = delta.thinking
+            if type(draft) is not ReasoningDraft:
+                draft = self._unannounced(index, ReasoningDraft)
+        elif kind == "input_json_delta":
+            text = delta.partial_json
+            if not isinstance(draft, (CallDraft, OpaqueDraft)):
+                raise out.malformed(f"has tool input for block {index}, which is not an open call")
+        else:
+            self._rare_delta(index, delta, draft)
+            return None
+        if text is None:
+            raise out.malformed(f"is a {kind} that lacks its text")
+        out.append(draft, text)
+        return draft
+
+    def _rare_delta(self, index: int, delta: _Delta, draft: Draft | None) -> None:
+        out = self.out
+        if delta.type == "signature_delta":
+            if delta.signature:
+                out.sign(draft or self._unannounced(index, ReasoningDraft), delta.signature)
+        elif delta.type == "citations_delta" and delta.citation is not None:
+            if type(draft) is not TextDraft:
+                draft = self._unannounced(index, TextDraft)
+            out.attach(draft, citations=[delta.citation])
+        elif delta.type == "compaction_delta" and isinstance(draft, OpaqueDraft):
+            draft.text_key, draft.is_json = "content", False
+            out.append(draft, delta.content if isinstance(delta.content, str) else "")
+            if delta.encrypted_content:
+                out.keep_frame()
+                draft.data["encrypted_content"] = out.plain(delta.encrypted_content)
+        else:
+            out.unknown()
+
+    def _unannounced(self, index: int, kind: type[Draft]) -> Draft:
+        if isinstance(self._open.get(index), CallDraft | OpaqueDraft):
+            raise self.out.malformed(f"has text for block {index}, which is a tool call")
+        self.out.note("missing_block_start")
+        self._close(index)
+        draft = self._open[index] = self.out.open(kind)
+        return draft
+
+    def _close(self, index: int) -> None:
+        if (draft := self._open.pop(index, None)) is not None:
+            self._use_starting_input(index, draft)
+            self.out.close(draft)
+
+    def _use_starting_input(self, index: int, draft: Draft) -> None:
+        """The `input` of a block's start is a placeholder, unless no deltas follow."""
+        if (given := self._starting_inputs.pop(index, None)) is not None and not draft.text:
+            assert isinstance(draft, CallDraft)
+            draft.closed_up = True
+            self.out.append(draft, dumps(given).decode())
+
+    def _finish(self) -> None:
+        for index, draft in self._open.items():
+            self._use_starting_input(index, draft)
+        self.out.finish()
+
+    def _ending(self, ending: _Ending, usage: JSONObject | None) -> None:
+        out = self.out
+        if raw := ending.stop_reason:
+            out.stop(raw, STOP_REASONS.get(raw, StopReason.OTHER))
+        for key in ("stop_sequence", "stop_details", "container"):
+            if value := getattr(ending, key):
+                out.extra[key] = out.plain(value)
+        if usage:
+            # Input is the sum of three counts, any of which a later event may leave out.
+            inputs = self._inputs
+            for key in ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"):
+                if (found := count(usage, key)) is not None:
+                    inputs[key] = found
+            read = inputs.get("cache_read_input_tokens")
+            written = inputs.get("cache_creation_input_tokens")
+            out.usage(
+                total(inputs.get("input_tokens"), read, written),
+                count(usage, "output_tokens"),
+                read,
+                written,
+                count(usage.get("output_tokens_details"), "thinking_tokens"),
+            )
+
+    def _string(self, block: JSONObject, key: str) -> str:
+        if not isinstance(value := block.get(key) or "", str):
+            raise self.out.malformed(f"has a block whose {key} is not a string")
+        return value

@@ -1,0 +1,152 @@
+"""Requests to Anthropic Messages bodies."""
+
+from ...json.codec import present
+from ...model.blocks import Content, Image, JSONObject, Resource, Text
+from ...model.request import EFFORTS, ForceTool, Tool, VendorTool
+from ..builder import Builder, extend_last
+from ..caching import add_markers, marked
+from ..content import EMPTY_RESULT, is_fetchable, resource_text, simplified
+from ..history import Answer, AssistantStep, HistoryRules, SystemStep
+from ..thinking import nearest_effort
+from .blocks import block_json
+from .thinking import claude_thinking
+
+# The newer version refuses all sampling settings, and compatible servers may not know it.
+VERSION = "2023-06-01"
+_NO_SAMPLING_VERSION = "2026-10-21"
+_IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
+
+
+class AnthropicBuilder(Builder):
+    prefix = "/v1"
+    key_header = "x-api-key"
+    history = HistoryRules(
+        call_id="[A-Za-z0-9_-]{1,64}", unique_call_ids=True, loose_signatures=False
+    )
+
+    def path(self) -> str:
+        return "/messages"
+
+    def headers(self) -> dict[str, str]:
+        return {**super().headers(), "anthropic-version": VERSION}
+
+    def takes_system_steps(self) -> bool:
+        return self.rules.system_turns
+
+    def render(self) -> JSONObject:
+        request = self.request
+        thinking, max_tokens = claude_thinking(self)
+        tools = [self._tool(tool) for tool in self.tools]
+        system = [self._part(text) for text in self.system]
+        messages = self._messages()
+        add_markers(request, tools, system, messages)
+        sampling = self.sampling(temperature="temperature", top_p="top_p", top_k="top_k")
+        if sampling and self.target.headers.get("anthropic-version", "") >= _NO_SAMPLING_VERSION:
+            self.refuse(f"{', '.join(sampling)} under this anthropic-version")
+        plain_system = len(system) == 1 and system[0].keys() == {"type", "text"}
+        return sampling | present(
+            model=self.target.model,
+            max_tokens=max_tokens,
+            stream=self.target.stream,
+            system=system[0]["text"] if plain_system else system or None,
+            messages=messages,
+            tools=tools or None,
+            tool_choice=self._tool_choice() if tools else None,
+            stop_sequences=request.stop or None,
+            thinking=thinking,
+            output_config=self._output_config() or None,
+        )
+
+    def _output_config(self) -> JSONObject:
+        config: JSONObject = {}
+        if effort := self.thinking.effort:
+            config["effort"] = nearest_effort(effort, EFFORTS[1:])
+        if output := self.request.output:
+            if output.schema is None:
+                self.refuse("JSON output with no schema")
+            config["format"] = {"type": "json_schema", "schema": output.schema}
+        return config
+
+    def _tool(self, tool: Tool | VendorTool) -> JSONObject:
+        if isinstance(tool, VendorTool):
+            return dict(tool.data)
+        fields = present(name=tool.name, description=tool.description or None, strict=tool.strict)
+        return marked({**fields, "input_schema": tool.parameters, **(tool.extra or {})}, tool.cache)
+
+    def _tool_choice(self) -> JSONObject | None:
+        choice, parallel = self.request.tool_choice, self.request.parallel_tool_calls
+        if choice == "none":
+            return {"type": "none"}
+        if choice is None and parallel is None:
+            return None
+        serial = present(disable_parallel_tool_use=None if parallel is None else not parallel)
+        if isinstance(choice, ForceTool):
+            return {"type": "tool", "name": choice.name, **serial}
+        return {"type": "any" if choice == "required" else "auto", **serial}
+
+    def _messages(self) -> list[JSONObject]:
+        messages: list[JSONObject] = []
+        for step in self.steps:
+            if isinstance(step, AssistantStep):
+                blocks = [marked(found, b.cache) for b in step.blocks if (found := block_json(b))]
+                extend_last(messages, "assistant", "content", blocks)
+            elif isinstance(step, SystemStep):
+                extend_last(messages, "system", "content", [self._part(p) for p in step.parts])
+            else:
+                # An error result may hold only text, and all results must come first.
+                moved = [p for a in step.answers for p in a.parts if not _fits_result(p, a)]
+                content = [self._result(answer) for answer in step.answers]
+                content += [self._part(part) for part in (*moved, *step.parts)]
+                extend_last(messages, "user", "content", content)
+        if messages and messages[-1]["role"] == "assistant":
+            last = messages[-1]["content"][-1]
+            if last.get("type") == "text":
+                last["text"] = last["text"].rstrip()  # a prefill may not end in white space
+        return messages
+
+    def _result(self, answer: Answer) -> JSONObject:
+        result: JSONObject = {"type": "tool_result", "tool_use_id": answer.call.id}
+        content = [self._part(part) for part in answer.parts if _fits_result(part, answer)]
+        if len(content) == 1 and content[0].keys() == {"type", "text"}:
+            result["content"] = content[0]["text"]
+        else:
+            result["content"] = content or EMPTY_RESULT
+        if answer.is_error:
+            result["is_error"] = True
+        return marked(result | (answer.extra or {}), answer.source.cache if answer.source else None)
+
+    def _part(self, part: Content) -> JSONObject:
+        if isinstance(part, Resource):
+            return self._document(part)
+        if not isinstance(part, Image):
+            return marked(block_json(part) or self.refuse("a part with no type"), part.cache)
+        if part.data is None and part.url:
+            source = {"type": "url", "url": part.url}
+        else:
+            source = self._base64(part, _IMAGE_TYPES)
+        return marked({"type": "image", "source": source, **(part.extra or {})}, part.cache)
+
+    def _document(self, part: Resource) -> JSONObject:
+        if text := resource_text(part):
+            source = {"type": "text", "media_type": "text/plain", "data": text}
+        elif (simple := simplified(part)) is not part:
+            return self._part(simple)
+        elif part.data is None and is_fetchable(part) and part.media_type == "application/pdf":
+            source = {"type": "url", "url": part.uri or ""}
+        else:
+            source = self._base64(part, ("application/pdf",))
+        uri = None if source["type"] == "url" else part.uri
+        labels = present(title=part.name or uri, context=uri if part.name else None)
+        return marked(
+            {"type": "document", "source": source, **labels, **(part.extra or {})}, part.cache
+        )
+
+    def _base64(self, part: Image | Resource, accepted: tuple[str, ...]) -> dict[str, str]:
+        media_type, data = self.inline_data(part)
+        if media_type not in accepted:
+            self.refuse(f"{media_type} data", f"it takes {', '.join(accepted)}")
+        return {"type": "base64", "media_type": media_type, "data": data}
+
+
+def _fits_result(part: Content, answer: Answer) -> bool:
+    return not answer.is_error or isinstance(part, Text)

@@ -1,0 +1,120 @@
+"""Blocks to Anthropic events and replies."""
+
+from types import MappingProxyType
+
+from ...framing.sse import encode_event
+from ...json.codec import dumps, present
+from ...model.blocks import Block, JSONObject, Reasoning, Text
+from ...model.errors import ErrorKind
+from ...model.message import Message, StopReason, Usage
+from ..writer import HOLE, STATUSES, Streamed, WriteDelta, Writer, around, uncached_input
+from .blocks import block_json
+from .read import STOP_REASONS
+
+_ERROR_TYPES = {
+    ErrorKind.RATE_LIMITED: "rate_limit_error",
+    ErrorKind.QUOTA_EXHAUSTED: "billing_error",
+    ErrorKind.OVERLOADED: "overloaded_error",
+    ErrorKind.SERVER: "api_error",
+    ErrorKind.AUTH: "authentication_error",
+    ErrorKind.NOT_FOUND: "not_found_error",
+}
+
+
+class AnthropicWriter(Writer):
+    stop_words = MappingProxyType(
+        {
+            StopReason.STOP: "end_turn",
+            StopReason.TOOL_CALLS: "tool_use",
+            StopReason.LENGTH: "max_tokens",
+            StopReason.REFUSAL: "refusal",
+            StopReason.INCOMPLETE: "pause_turn",
+            StopReason.OTHER: "other",
+        }
+    )
+    stop_reasons = STOP_REASONS
+    statuses = STATUSES | {ErrorKind.OVERLOADED: 529, ErrorKind.QUOTA_EXHAUSTED: 402}
+    sequential = True
+    _index = -1
+
+    def start(self) -> bytes:
+        return _event("message_start", message=self.reply(Message()))
+
+    def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
+        if isinstance(block, Text):
+            delta = {"type": "text_delta", "text": HOLE}
+        elif isinstance(block, Reasoning):
+            delta = {"type": "thinking_delta", "thinking": HOLE}
+        else:
+            delta = {"type": "input_json_delta", "partial_json": HOLE}
+        return self._begin(block_json(block)), around(self._delta(delta))
+
+    def close(self, block: Block, choice: int) -> bytes:
+        deltas: list[JSONObject] = []
+        if isinstance(block, Text):
+            deltas = [{"type": "citations_delta", "citation": cited} for cited in block.citations]
+        elif isinstance(block, Reasoning) and block.signature and not block.redacted:
+            deltas = [{"type": "signature_delta", "signature": block.signature}]
+        return b"".join(map(self._delta, deltas)) + _event("content_block_stop", index=self._index)
+
+    def whole(self, block: Block, choice: int) -> bytes:
+        data = block_json(block)
+        return self._begin(data) + self.close(block, choice) if data else b""
+
+    def keep_alive(self) -> bytes:
+        return _event("ping")
+
+    def finish(self, message: Message) -> bytes:
+        ending = _event("message_delta", delta=_ending(message), usage=_usage(message.usage))
+        return ending + _event("message_stop")
+
+    def reply(self, message: Message) -> JSONObject:
+        return {
+            "id": self.id or "msg_0",
+            "type": "message",
+            "role": "assistant",
+            "model": self.model or "",
+            "content": [data for block in message.blocks if (data := block_json(block))],
+            **_ending(message),
+            "usage": _usage(message.usage),
+        }
+
+    def error_body(self, kind: ErrorKind, text: str, retry_after: float | None) -> JSONObject:
+        if kind is ErrorKind.CONTEXT_OVERFLOW:
+            text = f"prompt is too long: {text}"  # clients know an overflow only by these words
+        error = {"type": _ERROR_TYPES.get(kind, "invalid_request_error"), "message": text}
+        return {"type": "error", "error": error}
+
+    def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
+        return encode_event(dumps(body), b"error")
+
+    def _begin(self, data: JSONObject | None) -> bytes:
+        self._index += 1
+        return _event("content_block_start", index=self._index, content_block=data)
+
+    def _delta(self, delta: JSONObject) -> bytes:
+        return _event("content_block_delta", index=self._index, delta=delta)
+
+
+def _event(kind: str, **fields: object) -> bytes:
+    return encode_event(dumps({"type": kind, **fields}), kind.encode())
+
+
+def _ending(message: Message) -> JSONObject:
+    extra = message.extra or {}
+    kept = present(stop_details=extra.get("stop_details"), container=extra.get("container"))
+    return {
+        "stop_reason": message.raw_stop_reason,
+        "stop_sequence": extra.get("stop_sequence"),
+        **kept,
+    }
+
+
+def _usage(usage: Usage) -> JSONObject:
+    return present(
+        input_tokens=uncached_input(usage),
+        output_tokens=usage.output_tokens or 0,
+        cache_read_input_tokens=usage.cache_read_tokens,
+        cache_creation_input_tokens=usage.cache_write_tokens,
+        output_tokens_details=present(thinking_tokens=usage.reasoning_tokens) or None,
+    )

@@ -1,0 +1,248 @@
+"""Converse events and replies to blocks."""
+
+import base64
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct, to_builtins
+
+from ...assembly import Assembler, CallDraft, Draft, OpaqueDraft, ReasoningDraft, TextDraft
+from ...assembly.drafts import CUT_INPUT
+from ...json.codec import Schema
+from ...model.blocks import Block, Image, JSONObject, Opaque
+from ...model.message import StopReason
+from ..reader import Reader, Unrecognised, count, stop_table, total
+
+STOP_REASONS = stop_table(
+    STOP="end_turn stop_sequence",
+    TOOL_CALLS="tool_use",
+    LENGTH="max_tokens model_context_window_exceeded",
+    REFUSAL="guardrail_intervened content_filtered refusal",
+    INCOMPLETE="malformed_model_output malformed_tool_use",
+)
+
+
+class _Thought(Struct, gc=False, rename="camel"):
+    text: str | None = None
+    signature: str | None = None
+    redacted_content: str | None = None
+    reasoning_text: "_Thought | None" = None
+
+
+class _ToolUse(Struct, gc=False, rename="camel", omit_defaults=True):
+    tool_use_id: str | None = None
+    name: str | None = None
+    type: str | None = None
+    input: Any = None
+
+
+class _Cited(Struct, gc=False):
+    content: "list[_Piece] | None" = None
+    citations: list[JSONObject] | None = None
+
+
+class _Piece(Struct, gc=False, rename="camel"):
+    """A block of a reply, or the start or a delta of a streamed one."""
+
+    text: str | None = None
+    reasoning_content: _Thought | None = None
+    tool_use: _ToolUse | None = None
+    tool_result: JSONObject | list[Any] | None = None
+    citation: JSONObject | None = None
+    citations_content: _Cited | None = None
+    image: JSONObject | None = None
+
+
+class _Event(Struct, gc=False, rename="camel"):
+    content_block_index: int = 0
+    delta: _Piece | None = None
+    start: _Piece | None = None
+    stop_reason: str | None = None
+    usage: JSONObject | None = None
+    trace: Any = None
+    additional_model_response_fields: Any = None
+
+
+class _Message(Struct, gc=False):
+    content: list[_Piece]
+
+
+class _Output(Struct, gc=False):
+    message: _Message
+
+
+class _Reply(_Event, gc=False):
+    output: _Output | None = None
+
+
+_EVENT, _REPLY, _PLAIN = Schema(_Event), Schema(_Reply), Schema(JSONObject)
+_NOTHING = _Piece()
+
+
+class BedrockReader(Reader):
+    proof = "messageStop"
+    binary = True
+
+    def __init__(self, out: Assembler) -> None:
+        self.out = out
+        self._open: dict[int, Draft] = {}
+
+    @staticmethod
+    def recognises(payload: JSONObject) -> bool:
+        return "stopReason" in payload and "output" in payload
+
+    def event(self, payload: bytes, name: bytes) -> Draft | None:
+        out = self.out
+        if name == b"contentBlockDelta":
+            event = out.parse(_EVENT, payload)
+            self._delta(event.content_block_index, event.delta or _NOTHING)
+        elif name == b"contentBlockStart":
+            event = out.parse(_EVENT, payload)
+            self._close(event.content_block_index)
+            self._start(event.content_block_index, event.start or _NOTHING)
+        elif name == b"contentBlockStop":
+            self._close(out.parse(_EVENT, payload).content_block_index)
+        elif name == b"messageStart":
+            if out.has_content:
+                raise out.malformed("starts a second message inside the first")
+            out.start()
+        elif name in (b"messageStop", b"metadata"):
+            self._ending(out.parse(_EVENT, payload))
+            out.proven = out.proven or name == b"messageStop"
+        else:
+            raise Unrecognised
+        return None
+
+    def document(self, payload: bytes) -> Draft | None:
+        out = self.out
+        reply = out.parse(_REPLY, payload)
+        if reply.output is None or out.started:
+            raise Unrecognised
+        out.start()
+        plain: list[JSONObject] = []
+        for index, piece in enumerate(reply.output.message.content):
+            if not self._whole(index, piece):
+                plain = plain or out.parse(_PLAIN, payload)["output"]["message"]["content"]
+                block = out.plain(plain[index])
+                out.add(Opaque(next(iter(block), ""), block))
+            self._close(index)
+        self._ending(reply)
+        out.proven = True
+        return None
+
+    def _whole(self, index: int, piece: _Piece) -> bool:
+        out = self.out
+        if cited := piece.citations_content:
+            draft = self._draft(index, TextDraft)
+            out.append(draft, "".join(part.text or "" for part in cited.content or ()))
+            out.attach(draft, citations=cited.citations)
+        elif (use := piece.tool_use) and use.type != "server_tool_use":
+            call = self._open[index] = out.whole_call(use.tool_use_id, use.name, use.input, 0)
+            call.closed_up = True
+        elif use or piece.tool_result or piece.image:
+            self._start(index, piece)
+        elif piece == _NOTHING:
+            return False
+        else:
+            self._delta(index, piece)
+        return True
+
+    def _start(self, index: int, start: _Piece) -> None:
+        out = self.out
+        use = start.tool_use
+        if use and use.type != "server_tool_use":
+            call = self._open[index] = out.open_call(use.tool_use_id, use.name)
+            out.announce(call)
+            return
+        kind = "toolUse" if use else "image" if start.image else "toolResult"
+        data = to_builtins(use) if use else start.image or start.tool_result
+        if isinstance(data, dict):
+            draft = self._open[index] = out.open(_ImageDraft if start.image else OpaqueDraft)
+            out.keep_frame()
+            draft.type, draft.data = kind, out.plain(data)
+        elif start != _NOTHING:
+            self._delta(index, start)
+        else:
+            out.unknown()
+
+    def _delta(self, index: int, delta: _Piece) -> None:
+        out = self.out
+        draft = self._open.get(index)
+        if delta.text is not None:
+            if delta.text:
+                out.append(self._draft(index, TextDraft), delta.text)
+        elif thought := delta.reasoning_content:
+            thought = thought.reasoning_text or thought
+            draft = self._draft(index, ReasoningDraft)
+            out.append(draft, thought.text or "")
+            if blob := thought.signature or thought.redacted_content:
+                assert isinstance(draft, ReasoningDraft)
+                out.sign(draft, blob)
+                draft.redacted = not thought.signature
+        elif delta.tool_use:
+            text = delta.tool_use.input
+            if not isinstance(draft, CallDraft | OpaqueDraft) or not isinstance(text, str):
+                raise out.malformed(f"has tool input for block {index}, which is not an open call")
+            out.append(draft, text)
+        elif delta.citation:
+            out.attach(self._draft(index, TextDraft), citations=[delta.citation])
+        elif isinstance(delta.tool_result, list) and type(draft) is OpaqueDraft:
+            out.keep_frame()
+            out.unreported += 1
+            if not isinstance(draft.data.get("content"), list):
+                draft.data["content"] = []
+            draft.data["content"] += out.plain(delta.tool_result)
+        elif isinstance(draft, _ImageDraft) and (data := _image_bytes(delta.image)):
+            out.append(draft, data + " ")
+        else:
+            out.unknown()
+
+    def _draft(self, index: int, kind: type[Draft]) -> Draft:
+        """Text and reasoning have no start event."""
+        draft = self._open.get(index)
+        if draft is None or type(draft) is not kind:
+            if isinstance(draft, CallDraft | OpaqueDraft):
+                raise self.out.malformed(f"has text for block {index}, which is a tool call")
+            self._close(index)
+            draft = self._open[index] = self.out.open(kind)
+        return draft
+
+    def _close(self, index: int) -> None:
+        if (draft := self._open.pop(index, None)) is not None:
+            self.out.close(draft)
+
+    def _ending(self, event: _Event) -> None:
+        out = self.out
+        if raw := event.stop_reason:
+            out.stop(raw, STOP_REASONS.get(raw, StopReason.OTHER))
+        if event.trace:
+            out.extra["trace"] = out.plain(event.trace)
+        if fields := event.additional_model_response_fields:
+            out.extra["additionalModelResponseFields"] = out.plain(fields)
+        if usage := event.usage:
+            read = count(usage, "cacheReadInputTokens")
+            written = count(usage, "cacheWriteInputTokens")
+            inputs = total(count(usage, "inputTokens"), read, written)
+            out.usage(inputs, count(usage, "outputTokens"), read, written)
+
+
+class _ImageDraft(OpaqueDraft):
+    """Its text is the base64 of each delta, with spaces between."""
+
+    label = "an image"
+
+    def block(self, cut: bool, max_depth: int, note: Callable[[str], None]) -> Block:
+        pieces = [_image_bytes(self.data), *self.text.split()]
+        try:
+            content = b"".join([base64.b64decode(piece) for piece in pieces])
+        except ValueError:
+            content = b""
+        if not content:
+            return Opaque("image", {**self.data, CUT_INPUT: self.text})
+        return Image.from_bytes(content, f"image/{self.data.get('format')}")
+
+
+def _image_bytes(image: JSONObject | None) -> str:
+    source = image.get("source") if image else None
+    data = source.get("bytes") if isinstance(source, dict) else None
+    return data if isinstance(data, str) else ""

@@ -1,0 +1,180 @@
+"""Requests to Converse bodies."""
+
+import re
+
+from ...json.codec import dumps, present
+from ...model.blocks import Content, Image, JSONObject, Opaque, Resource, Text
+from ...model.request import ForceTool, Tool, VendorTool
+from ..anthropic.thinking import claude_thinking
+from ..builder import Builder, extend_last
+from ..caching import KEY, add_markers, marked
+from ..content import EMPTY_RESULT, file_name, simplified
+from ..history import Answer, AssistantStep, HistoryRules, UserStep
+from .blocks import block_json
+
+_IMAGE_FORMATS = {f"image/{name}": name for name in ("png", "jpeg", "gif", "webp")}
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+_DOCUMENT_FORMATS = {
+    "application/pdf": "pdf",
+    "application/msword": "doc",
+    "application/vnd.ms-excel": "xls",
+    f"{_OFFICE}.wordprocessingml.document": "docx",
+    f"{_OFFICE}.spreadsheetml.sheet": "xlsx",
+}
+
+
+class BedrockBuilder(Builder):
+    history = HistoryRules(
+        # Converse also allows "." and ":", but Claude behind it does not.
+        call_id="[A-Za-z0-9_-]{1,64}",
+        unique_call_ids=True,
+        loose_signatures=False,
+    )
+    opens_with_user = True
+    _documents = 0
+
+    def path(self) -> str:
+        action = "converse-stream" if self.target.stream else "converse"
+        return f"/model/{self.quoted_model(self.target.model)}/{action}"
+
+    def headers(self) -> dict[str, str]:
+        stream = self.target.stream
+        return {"accept": "application/vnd.amazon.eventstream" if stream else "application/json"}
+
+    def render(self) -> JSONObject:
+        request = self.request
+        max_tokens, model_fields = self._thinking()
+        is_claude = "claude" in self.target.model
+        names = {"top_k": "top_k"} if is_claude else {}
+        inference = self.sampling(temperature="temperature", top_p="topP", **names)
+        if "top_k" in inference:
+            model_fields["top_k"] = inference.pop("top_k")
+        inference |= present(maxTokens=max_tokens, stopSequences=request.stop or None)
+        tools = self._tools()
+        system = [self._part(part) for part in self.system]
+        messages = self._messages()
+        # Only Claude caches tools.
+        add_markers(request, tools if is_claude else [], system, messages)
+        for message in messages:
+            message["content"] = _with_cache_points(message["content"])
+        tool_config = present(tools=_with_cache_points(tools), toolChoice=self._tool_choice())
+        return present(
+            messages=messages,
+            system=_with_cache_points(system) or None,
+            inferenceConfig=inference or None,
+            toolConfig=tool_config if tools else None,
+            outputConfig=self._output_config() or None,
+            additionalModelRequestFields=model_fields or None,
+        )
+
+    def _thinking(self) -> tuple[int | None, JSONObject]:
+        if "claude" in self.target.model:
+            thinking, max_tokens = claude_thinking(self)
+            return max_tokens, present(thinking=thinking)
+        return self.request.max_tokens, {}
+
+    def _output_config(self) -> JSONObject:
+        plan = self.thinking
+        effort = plan.effort or (
+            "medium" if plan.on and "claude" not in self.target.model else None
+        )
+        config = present(effort="low" if effort == "minimal" else effort)
+        if output := self.request.output:
+            if output.schema is None:
+                self.refuse("JSON output with no schema")
+            schema = present(
+                schema=dumps(output.schema).decode(),
+                name=output.name,
+                description=output.description,
+            )
+            config["textFormat"] = {"type": "json_schema", "structure": {"jsonSchema": schema}}
+        return config
+
+    def _tools(self) -> list[JSONObject]:
+        steps = (step for step in self.steps if isinstance(step, UserStep))
+        called = dict.fromkeys(answer.call.name for step in steps for answer in step.answers)
+        # History with calls is refused unless there are tools, and there is no choice of "none".
+        if self.request.tool_choice == "none":
+            if called:
+                self.refuse("tool_choice='none' once the history has tool calls")
+            return []
+        if self.tools and self.request.parallel_tool_calls is False:
+            self.refuse("parallel_tool_calls=False")
+        stand_ins = [Tool(name, "No longer available. Do not call it.") for name in called]
+        return [_tool(tool) for tool in self.tools or stand_ins]
+
+    def _tool_choice(self) -> JSONObject | None:
+        choice = self.request.tool_choice
+        if isinstance(choice, ForceTool):
+            return {"tool": {"name": choice.name}}
+        return {"any": {}} if choice == "required" else {"auto": {}} if choice == "auto" else None
+
+    def _messages(self) -> list[JSONObject]:
+        messages: list[JSONObject] = []
+        for step in self.steps:
+            if isinstance(step, AssistantStep):
+                blocks = [marked(found, b.cache) for b in step.blocks if (found := block_json(b))]
+                extend_last(messages, "assistant", "content", blocks)
+            elif isinstance(step, UserStep):
+                content = [self._result(answer) for answer in step.answers]
+                content += [self._part(part) for part in step.parts]
+                kinds = {kind for block in content for kind in block}
+                if "document" in kinds and "text" not in kinds:
+                    content.append({"text": "(see the attached document)"})
+                extend_last(messages, "user", "content", content)
+        return messages
+
+    def _result(self, answer: Answer) -> JSONObject:
+        content = [self._part(part) for part in answer.parts] or [{"text": EMPTY_RESULT}]
+        # A cache point cannot go inside a result, so it goes after it.
+        lives = [part.cache for part in (answer.source, *answer.parts) if part and part.cache]
+        for block in content:
+            block.pop(KEY, None)
+        status = "error" if answer.is_error else None
+        result = present(toolUseId=answer.call.id, content=content, status=status)
+        return marked({"toolResult": result}, lives[0] if lives else None)
+
+    def _part(self, part: Content) -> JSONObject:
+        part = simplified(part)
+        block: JSONObject
+        if isinstance(part, Text):
+            block = {"text": part.text}
+        elif isinstance(part, Opaque):
+            block = dict(part.data)
+        elif isinstance(part, Image):
+            block = {"image": self._media(part, part.url, _IMAGE_FORMATS)}
+        else:
+            self._documents += 1  # names must be unique, and hold few kinds of character
+            words = re.findall(r"[A-Za-z0-9()\[\]-]+", file_name(part))
+            name = f"{' '.join(words)[:150].strip()} ({self._documents})".strip()
+            block = {"document": {"name": name, **self._media(part, part.uri, _DOCUMENT_FORMATS)}}
+        return marked(block, part.cache)
+
+    def _media(
+        self, part: Image | Resource, uri: str | None, formats: dict[str, str]
+    ) -> JSONObject:
+        source: JSONObject
+        if part.data is None and uri and uri.startswith("s3://"):
+            source = {"s3Location": {"uri": uri}}
+        else:
+            source = {"bytes": self.inline_data(part)[1]}
+        if part.media_type not in formats:
+            self.refuse(f"{part.media_type} data", f"it takes {', '.join(formats.values())}")
+        return {"format": formats[part.media_type], "source": source}
+
+
+def _tool(tool: Tool | VendorTool) -> JSONObject:
+    if isinstance(tool, VendorTool):
+        return dict(tool.data)
+    spec = present(name=tool.name, description=tool.description or None, strict=tool.strict)
+    return marked({"toolSpec": {**spec, "inputSchema": {"json": tool.parameters}}}, tool.cache)
+
+
+def _with_cache_points(blocks: list[JSONObject]) -> list[JSONObject]:
+    """Here a marker is a list item of its own."""
+    result = []
+    for block in blocks:
+        result.append(block)
+        if marker := block.pop(KEY, None):
+            result.append({"cachePoint": present(type="default", ttl=marker.get("ttl"))})
+    return result

@@ -1,0 +1,58 @@
+"""Prompt-cache markers, in Anthropic's spelling, which Bedrock and OpenRouter follow."""
+
+from collections.abc import Iterator
+
+from ..model.blocks import CacheLife, JSONObject
+from ..model.errors import RequestError
+from ..model.request import Request
+
+KEY = "cache_control"
+MAX_MARKERS = 4
+
+
+def marked(block: JSONObject, life: CacheLife | None) -> JSONObject:
+    """The block, with a marker if one is asked for."""
+    if life is not None:
+        block[KEY] = {"type": "ephemeral", "ttl": "1h"} if life == "long" else {"type": "ephemeral"}
+    return block
+
+
+def add_markers(
+    request: Request, tools: list[JSONObject], system: list[JSONObject], messages: list[JSONObject]
+) -> None:
+    """Mark the last user turn, then the system text, then the tools, while markers are left."""
+    blocks = [*tools, *system, *(block for m in messages for block in _blocks(m.get("content")))]
+    taken = [place for place, block in enumerate(blocks) if block.get(KEY)]
+    at_top = any((extra or {}).get(KEY) for extra in (request.extra, request.extra_body))
+    left = MAX_MARKERS - len(taken) - at_top
+    if left < 0:
+        raise RequestError(
+            f"the request has {MAX_MARKERS - left} cache markers; {MAX_MARKERS} is the most"
+        )
+    if request.cache == "none":
+        return
+    last_user: object = next((m["content"] for m in reversed(messages) if m["role"] == "user"), [])
+    # A tool whose loading is deferred is not part of the prefix.
+    loaded = [tool for tool in tools if not tool.get("defer_loading")]
+    for group in ([] if at_top else last_user, system, loaded):
+        if left and isinstance(group, list) and group and not group[-1].get(KEY):
+            place = next(i for i in reversed(range(len(blocks))) if blocks[i] is group[-1])
+            life = request.cache
+            # Long-lived markers must all come before short-lived ones.
+            for other in taken:
+                if _is_long(blocks[other]) == (other > place):
+                    life = "long" if other > place else "short"
+            marked(group[-1], life)
+            left -= 1
+
+
+def _is_long(block: JSONObject) -> bool:
+    return isinstance(block[KEY], dict) and block[KEY].get("ttl") == "1h"
+
+
+def _blocks(content: object) -> Iterator[JSONObject]:
+    if isinstance(content, list):
+        for block in content:
+            if isinstance(block, dict):
+                yield from _blocks(block.get("content"))
+                yield block

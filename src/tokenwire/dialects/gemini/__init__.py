@@ -1,0 +1,1 @@
+"""Google Gemini generateContent, on the Gemini API and on Vertex."""

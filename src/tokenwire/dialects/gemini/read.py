@@ -1,0 +1,205 @@
+"""Gemini chunks and replies, which have one shape, to blocks."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from ...assembly import Assembler, Draft, ReasoningDraft, TextDraft
+from ...json.codec import Schema
+from ...model.blocks import Image, JSONObject, Opaque
+from ...model.message import StopReason
+from ..reader import Reader, Reported, Unrecognised, stop_table, total
+
+STOP_REASONS = stop_table(
+    STOP="STOP",
+    LENGTH="MAX_TOKENS",
+    REFUSAL="""SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII MODEL_ARMOR
+        IMAGE_SAFETY IMAGE_PROHIBITED_CONTENT IMAGE_RECITATION""",
+    INCOMPLETE="""CONTINUATION MALFORMED_FUNCTION_CALL MALFORMED_RESPONSE UNEXPECTED_TOOL_CALL
+        TOO_MANY_TOOL_CALLS MISSING_THOUGHT_SIGNATURE""",
+)
+_OPTIONAL_TEXT = (str, type(None))
+_UNSPECIFIED = "FINISH_REASON_UNSPECIFIED"
+
+
+class _Content(Struct, gc=False):
+    parts: list[JSONObject] | None = None
+
+
+class _Candidate(Struct, gc=False, rename="camel"):
+    index: int | None = None
+    content: _Content | None = None
+    finish_reason: str | None = None
+    finish_message: str | None = None
+    continuation_token: str | None = None
+    citation_metadata: JSONObject | None = None
+    grounding_metadata: JSONObject | None = None
+    url_context_metadata: JSONObject | None = None
+    logprobs_result: JSONObject | None = None
+
+
+class _Usage(Struct, gc=False, rename="camel"):
+    prompt_token_count: int | None = None
+    tool_use_prompt_token_count: int | None = None
+    cached_content_token_count: int | None = None
+    candidates_token_count: int | None = None
+    thoughts_token_count: int | None = None
+
+
+class _Chunk(Struct, gc=False, rename="camel"):
+    candidates: list[_Candidate] | None = None
+    usage_metadata: _Usage | None = None
+    prompt_feedback: JSONObject | None = None
+    response_id: Any = None
+    model_version: Any = None
+    error: Any = None
+
+
+_CHUNK = Schema(_Chunk)
+
+
+class GeminiReader(Reader):
+    proof = "a finishReason"
+    streams_arrays = True
+    has_final_proof = False
+    text_keys = frozenset({b"text"})
+    steering_keys = frozenset({b"error"})
+
+    def __init__(self, out: Assembler) -> None:
+        self.out = out
+        self._unfinished: set[int] = set()
+        self._usage = _Usage()
+
+    @staticmethod
+    def recognises(payload: JSONObject) -> bool:
+        return not payload.keys().isdisjoint(("candidates", "promptFeedback", "usageMetadata"))
+
+    def event(self, payload: bytes, name: bytes) -> Draft | None:
+        out = self.out
+        chunk = out.parse(_CHUNK, payload)
+        if chunk.error:
+            raise Reported({"error": chunk.error})
+        if chunk.candidates is None and not (chunk.usage_metadata or chunk.prompt_feedback):
+            raise Unrecognised
+        out.start(chunk.response_id, chunk.model_version)
+        draft = None
+        for candidate in chunk.candidates or ():
+            draft = self._candidate(candidate)
+        if chunk.prompt_feedback and (reason := chunk.prompt_feedback.get("blockReason")):
+            out.stop(str(reason), StopReason.REFUSAL)
+            out.extra["promptFeedback"] = out.plain(chunk.prompt_feedback)
+            out.proven = True
+        if chunk.usage_metadata:
+            self._count(chunk.usage_metadata)
+        return draft if len(chunk.candidates or ()) == 1 else None
+
+    def _candidate(self, candidate: _Candidate) -> Draft | None:
+        out = self.out
+        number = candidate.index or 0
+        state = out.choice(number)
+        parts = (candidate.content and candidate.content.parts) or ()
+        draft = None
+        for part in parts:
+            draft = self._part(part, number)
+        # A STOP in mid-stream is undone by the content that follows it.
+        if state.stop_reason is None or any(map(_has_content, parts)):
+            state.stop_reason = state.raw_stop_reason = None
+            self._unfinished.add(number)
+            out.proven = False
+        if (
+            candidate.citation_metadata
+            or candidate.grounding_metadata
+            or candidate.url_context_metadata
+            or candidate.logprobs_result
+        ):
+            self._annotate(candidate, number)
+            draft = None
+        if (raw := candidate.finish_reason) and raw != _UNSPECIFIED:
+            out.stop(raw, STOP_REASONS.get(raw, StopReason.OTHER), number)
+            self._unfinished.discard(number)
+            out.proven = not self._unfinished
+            if candidate.continuation_token:
+                out.extra["continuationToken"] = out.plain(candidate.continuation_token)
+            if candidate.finish_message and raw != "STOP":
+                out.extra["finishMessage"] = out.plain(candidate.finish_message)
+            return None
+        return draft if len(parts) == 1 else None
+
+    def _annotate(self, candidate: _Candidate, number: int) -> None:
+        sources = {
+            "citationMetadata": candidate.citation_metadata,
+            "groundingMetadata": candidate.grounding_metadata,
+            "urlContextMetadata": candidate.url_context_metadata,
+        }
+        self.out.attach(
+            self.out.flow(TextDraft, number),
+            citations=[{key: value} for key, value in sources.items() if value],
+            logprobs=[candidate.logprobs_result] if candidate.logprobs_result else (),
+        )
+
+    def _part(self, part: JSONObject, number: int) -> Draft | None:
+        out = self.out
+        text, signature = part.get("text"), part.get("thoughtSignature")
+        if not (isinstance(signature, _OPTIONAL_TEXT) and isinstance(text, _OPTIONAL_TEXT)):
+            raise out.malformed("has a part whose text or signature is not a string")
+        draft: Draft
+        if isinstance(call := part.get("functionCall"), dict):
+            name, call_id = call.get("name"), call.get("id")
+            if not (isinstance(name, _OPTIONAL_TEXT) and isinstance(call_id, _OPTIONAL_TEXT)):
+                raise out.malformed("has a functionCall whose name or id is not a string")
+            draft = out.whole_call(call_id, name, call.get("args"), number)
+            if call.get("willContinue") or "partialArgs" in call:
+                draft.fault = "its arguments were streamed as partialArgs, which is not supported"
+                out.unknown()
+        elif text is None and (kinds := part.keys() - {"thought", "thoughtSignature"}):
+            out.add(_whole_part(out.plain(part), min(out.plain(list(kinds)))), number)
+            return None
+        else:
+            kind = ReasoningDraft if part.get("thought") else TextDraft
+            if not signature:
+                if not text:
+                    return None
+                draft = out.flow(kind, number)
+                out.append(draft, text)
+                return draft
+            # A signature must go back on the very part that carried it.
+            draft = out.open(kind, number)
+            out.append(draft, text or "")
+        if signature:
+            out.sign(draft, signature)
+        out.close(draft)
+        return None
+
+    def _count(self, usage: _Usage) -> None:
+        # Each total is a sum of two counts, either of which a later chunk may leave out.
+        last = self._usage
+        if usage.prompt_token_count is None:
+            usage.prompt_token_count = last.prompt_token_count
+        if usage.tool_use_prompt_token_count is None:
+            usage.tool_use_prompt_token_count = last.tool_use_prompt_token_count
+        if usage.candidates_token_count is None:
+            usage.candidates_token_count = last.candidates_token_count
+        if usage.thoughts_token_count is None:
+            usage.thoughts_token_count = last.thoughts_token_count
+        self._usage = usage
+        self.out.usage(
+            total(usage.prompt_token_count, usage.tool_use_prompt_token_count),
+            total(usage.candidates_token_count, usage.thoughts_token_count),
+            usage.cached_content_token_count,
+            None,
+            usage.thoughts_token_count,
+        )
+
+
+def _has_content(part: JSONObject) -> bool:
+    return bool(part.get("text") or part.keys() - {"text", "thought", "thoughtSignature"})
+
+
+def _whole_part(part: JSONObject, kind: str) -> Image | Opaque:
+    signature = part.pop("thoughtSignature", None)
+    inline = part.get("inlineData")
+    if isinstance(inline, dict) and isinstance(data := inline.get("data"), str):
+        if (media_type := str(inline.get("mimeType"))).startswith("image/"):
+            extra = {"thought": True} if part.get("thought") else None
+            return Image(data=data, media_type=media_type, signature=signature, extra=extra)
+    return Opaque(kind, part, signature=signature)

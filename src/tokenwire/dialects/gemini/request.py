@@ -1,0 +1,126 @@
+"""Requests to generateContent bodies."""
+
+from ...json.codec import present
+from ...model.blocks import Content, Image, JSONObject, Opaque, Text
+from ...model.request import ForceTool, Tool
+from ..builder import Builder, extend_last
+from ..content import simplified, split_text
+from ..history import Answer, AssistantStep, HistoryRules, UserStep
+from ..thinking import nearest_effort
+from .parts import part_json, wire_id
+
+SKIP_SIGNATURE = "skip_thought_signature_validator"
+"""Google's documented stand-in, for a call that another model made."""
+
+_MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
+
+
+class GeminiBuilder(Builder):
+    prefix = "/v1beta"
+    key_header = "x-goog-api-key"
+    history = HistoryRules(unsigned_reasoning=True)
+    opens_with_user = True
+
+    def path(self) -> str:
+        collection, slash, name = self.target.model.partition("/")
+        if not slash or collection not in ("models", "tunedModels"):
+            collection, name = "models", self.target.model
+        method = "streamGenerateContent?alt=sse" if self.target.stream else "generateContent"
+        return f"/{collection}/{self.quoted_model(name)}:{method}"
+
+    def render(self) -> JSONObject:
+        request = self.request
+        if self.tools and request.parallel_tool_calls is False:
+            self.refuse("parallel_tool_calls=False")
+        output = request.output
+        config = self.sampling(temperature="temperature", top_p="topP", top_k="topK", seed="seed")
+        config |= present(
+            maxOutputTokens=request.max_tokens,
+            stopSequences=request.stop or None,
+            thinkingConfig=self._thinking(),
+            responseMimeType=output and "application/json",
+            responseJsonSchema=output and output.schema,
+        )
+        system = [{"text": part.text} for part in self.system]
+        return present(
+            contents=self._contents(),
+            systemInstruction={"parts": system} if system else None,
+            tools=self._tools() or None,
+            toolConfig=self._tool_config(),
+            generationConfig=config or None,
+        )
+
+    def _thinking(self) -> JSONObject | None:
+        plan = self.thinking
+        if not plan.on:
+            return None if plan.on is None else {"thinkingBudget": 0}
+        level = plan.effort and nearest_effort(
+            plan.effort, ("minimal", "low", "medium", "high", "xhigh")
+        )
+        return present(
+            includeThoughts=True, thinkingBudget=plan.budget, thinkingLevel=level and level.upper()
+        )
+
+    def _tools(self) -> list[JSONObject]:
+        functions = [
+            present(name=tool.name, description=tool.description or None)
+            | {"parametersJsonSchema": tool.parameters, **(tool.extra or {})}
+            for tool in self.tools
+            if isinstance(tool, Tool)
+        ]
+        others = [tool.data for tool in self.tools if not isinstance(tool, Tool)]
+        return [{"functionDeclarations": functions}, *others] if functions else others
+
+    def _tool_config(self) -> JSONObject | None:
+        choice = self.request.tool_choice
+        if isinstance(choice, ForceTool):
+            return {"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": [choice.name]}}
+        strict = any(isinstance(tool, Tool) and tool.strict for tool in self.tools)
+        mode = "VALIDATED" if strict and choice in (None, "auto") else _MODES.get(choice or "")
+        return {"functionCallingConfig": {"mode": mode}} if mode and self.tools else None
+
+    def _contents(self) -> list[JSONObject]:
+        contents: list[JSONObject] = []
+        own = False
+        for step in self.steps:
+            if isinstance(step, AssistantStep):
+                own = step.own
+                extend_last(contents, "model", "parts", self._model_parts(step))
+            elif isinstance(step, UserStep):
+                results = [self._result(answer, own) for answer in step.answers]
+                parts = [response for response, _ in results]
+                parts += [self._part(part) for _, media in results for part in media]
+                extend_last(contents, "user", "parts", parts + [self._part(p) for p in step.parts])
+        return contents
+
+    def _model_parts(self, step: AssistantStep) -> list[JSONObject]:
+        parts = [part for block in step.blocks if (part := part_json(block))]
+        calls = [part for part in parts if "functionCall" in part]
+        if calls and self.rules.signed_calls:
+            calls[0].setdefault("thoughtSignature", SKIP_SIGNATURE)
+        if not step.own:  # only an id that Gemini gave goes back
+            for call in calls:
+                call["functionCall"].pop("id", None)
+        return parts
+
+    def _result(self, answer: Answer, own: bool) -> tuple[JSONObject, list[Content]]:
+        text, media = split_text(answer.parts)
+        response = {"error" if answer.is_error else "output": text}
+        fields = present(
+            id=wire_id(answer.call) if own else None, name=answer.call.name, response=response
+        )
+        return {"functionResponse": fields}, media
+
+    def _part(self, part: Content) -> JSONObject:
+        part = simplified(part)
+        if isinstance(part, Opaque):
+            return part.data
+        sent: JSONObject
+        if isinstance(part, Text):
+            sent = {"text": part.text}
+        elif part.data is None and (uri := part.url if isinstance(part, Image) else part.uri):
+            sent = {"fileData": present(mimeType=part.media_type, fileUri=uri)}
+        else:
+            media_type, data = self.inline_data(part)
+            sent = {"inlineData": {"mimeType": media_type, "data": data}}
+        return sent | part.extra if part.extra else sent

@@ -1,0 +1,123 @@
+"""Blocks to Gemini chunks and replies."""
+
+from collections.abc import Iterable
+from types import MappingProxyType
+
+import attrs
+
+from ...framing.sse import encode_event
+from ...json.codec import dumps, present
+from ...model.blocks import Block, JSONObject, Reasoning, Text, ToolCall
+from ...model.errors import ErrorKind
+from ...model.message import NO_USAGE, Message, StopReason, Usage
+from ..writer import HOLE, Streamed, WriteDelta, Writer, around
+from .parts import part_json
+from .read import STOP_REASONS
+
+_ERROR_STATUSES = {
+    ErrorKind.RATE_LIMITED: "RESOURCE_EXHAUSTED",
+    ErrorKind.QUOTA_EXHAUSTED: "RESOURCE_EXHAUSTED",
+    ErrorKind.OVERLOADED: "UNAVAILABLE",
+    ErrorKind.SERVER: "INTERNAL",
+    ErrorKind.AUTH: "UNAUTHENTICATED",
+    ErrorKind.NOT_FOUND: "NOT_FOUND",
+}
+_SOURCE_KEYS = ("citationMetadata", "groundingMetadata", "urlContextMetadata")
+_RPC = "type.googleapis.com/google.rpc"
+
+
+class GeminiWriter(Writer):
+    stop_words = MappingProxyType(
+        {
+            StopReason.STOP: "STOP",
+            StopReason.TOOL_CALLS: "STOP",
+            StopReason.LENGTH: "MAX_TOKENS",
+            StopReason.REFUSAL: "SAFETY",
+            StopReason.INCOMPLETE: "MALFORMED_RESPONSE",
+            StopReason.OTHER: "OTHER",
+        }
+    )
+    stop_reasons = STOP_REASONS
+    streams_arguments = False
+    has_choices = True
+
+    def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
+        assert not isinstance(block, ToolCall)
+        return b"", around(self.whole(attrs.evolve(block, text=HOLE), choice))
+
+    def close(self, block: Block, choice: int) -> bytes:
+        if isinstance(block, Text | Reasoning) and (block.signature or _sources([block])):
+            return self.whole(attrs.evolve(block, text=""), choice)
+        return b""
+
+    def whole(self, block: Block, choice: int) -> bytes:
+        if part_json(block) is None:
+            return b""
+        return encode_event(dumps(self._envelope([_candidate(Message(blocks=(block,)), choice)])))
+
+    def keep_alive(self) -> bytes:
+        return b""  # the official client takes a comment for the start of an error
+
+    def finish(self, message: Message) -> bytes:
+        others = tuple(attrs.evolve(other, blocks=()) for other in message.alternatives)
+        return encode_event(
+            dumps(self.reply(attrs.evolve(message, blocks=(), alternatives=others)))
+        )
+
+    def reply(self, message: Message) -> JSONObject:
+        choices = enumerate((message, *message.alternatives))
+        body = self._envelope([_candidate(choice, number) for number, choice in choices])
+        if feedback := (message.extra or {}).get("promptFeedback"):
+            del body["candidates"]
+            body["promptFeedback"] = feedback
+        return (
+            body if message.usage == NO_USAGE else body | {"usageMetadata": _usage(message.usage)}
+        )
+
+    def error_body(self, kind: ErrorKind, text: str, retry_after: float | None) -> JSONObject:
+        details: list[JSONObject] = []
+        if kind is ErrorKind.QUOTA_EXHAUSTED:
+            violations = [{"quotaId": "RequestsPerDay"}]
+            details.append({"@type": f"{_RPC}.QuotaFailure", "violations": violations})
+        elif kind is ErrorKind.CONTEXT_OVERFLOW:
+            text = f"The input token count exceeds the maximum: {text}"
+        if retry_after is not None:
+            details.append({"@type": f"{_RPC}.RetryInfo", "retryDelay": f"{retry_after:.3f}s"})
+        status = _ERROR_STATUSES.get(kind, "INVALID_ARGUMENT")
+        code = self.statuses[kind]
+        return {"error": present(code=code, message=text, status=status, details=details or None)}
+
+    def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
+        return encode_event(dumps(body))
+
+    def _envelope(self, candidates: list[JSONObject]) -> JSONObject:
+        return present(candidates=candidates, modelVersion=self.model, responseId=self.id)
+
+
+def _candidate(message: Message, number: int) -> JSONObject:
+    parts = [part for block in message.blocks if (part := part_json(block))]
+    extra = message.extra or {}
+    return _sources(message.blocks) | present(
+        content={"role": "model", "parts": parts or [{"text": ""}]},
+        index=number,
+        finishReason=message.raw_stop_reason,
+        finishMessage=extra.get("finishMessage"),
+        continuationToken=extra.get("continuationToken"),
+    )
+
+
+def _sources(blocks: Iterable[Block]) -> JSONObject:
+    citations = (cited for block in blocks if isinstance(block, Text) for cited in block.citations)
+    return {key: cited[key] for cited in citations for key in _SOURCE_KEYS if key in cited}
+
+
+def _usage(usage: Usage) -> JSONObject:
+    output = usage.output_tokens
+    thoughts = usage.reasoning_tokens and min(usage.reasoning_tokens, output or 0)
+    return present(
+        promptTokenCount=usage.input_tokens,
+        candidatesTokenCount=output and output - (thoughts or 0),
+        thoughtsTokenCount=thoughts,
+        cachedContentTokenCount=usage.cache_read_tokens,
+        totalTokenCount=(usage.input_tokens or 0) + (output or 0),
+    )

@@ -1,0 +1,76 @@
+"""Blocks to the lines and replies of /api/chat."""
+
+import datetime
+from collections.abc import Sequence
+from types import MappingProxyType
+
+import attrs
+
+from ...json.codec import dumps, present
+from ...model.blocks import Block, Image, JSONObject, ToolCall
+from ...model.errors import ErrorKind
+from ...model.message import Message, StopReason
+from ..writer import HOLE, STATUSES, Streamed, WriteDelta, Writer, around
+from .fields import message_json
+from .read import STOP_REASONS
+
+
+class OllamaWriter(Writer):
+    stream_type = "application/x-ndjson"
+    stop_words = MappingProxyType(
+        {
+            StopReason.STOP: "stop",
+            StopReason.TOOL_CALLS: "stop",
+            StopReason.LENGTH: "length",
+            StopReason.REFUSAL: "content_filter",
+            StopReason.INCOMPLETE: "incomplete",
+            StopReason.OTHER: "other",
+        }
+    )
+    stop_reasons = STOP_REASONS
+    statuses = STATUSES | {ErrorKind.QUOTA_EXHAUSTED: 402}
+    streams_arguments = False
+
+    def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
+        assert not isinstance(block, ToolCall)
+        return b"", around(_line(self._object([attrs.evolve(block, text=HOLE)])))
+
+    def whole(self, block: Block, choice: int) -> bytes:
+        return _line(self._object([block])) if isinstance(block, ToolCall | Image) else b""
+
+    def keep_alive(self) -> bytes:
+        return b""  # the official client parses every line, even a blank one
+
+    def finish(self, message: Message) -> bytes:
+        return _line(self.reply(attrs.evolve(message, blocks=())))
+
+    def reply(self, message: Message) -> JSONObject:
+        return self._object(message.blocks) | present(
+            done=True,
+            done_reason=message.raw_stop_reason,
+            prompt_eval_count=message.usage.input_tokens,
+            prompt_eval_cached_count=message.usage.cache_read_tokens,
+            eval_count=message.usage.output_tokens,
+        )
+
+    def error_body(self, kind: ErrorKind, text: str, retry_after: float | None) -> JSONObject:
+        overflow = kind is ErrorKind.CONTEXT_OVERFLOW
+        return {
+            "error": f"the input length exceeds the context length: {text}" if overflow else text
+        }
+
+    def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
+        return _line(body)
+
+    def _object(self, blocks: Sequence[Block]) -> JSONObject:
+        images = [block.data for block in blocks if isinstance(block, Image) and block.data]
+        return {
+            "model": self.model or "",
+            "created_at": datetime.datetime.fromtimestamp(self.created, datetime.UTC),
+            "message": message_json(blocks) | present(images=images or None),
+            "done": False,
+        }
+
+
+def _line(data: JSONObject) -> bytes:
+    return dumps(data) + b"\n"

@@ -1,0 +1,123 @@
+"""Which call a tool fragment belongs to. Servers disagree on what `index` and `id` mean."""
+
+from ...assembly import Assembler, CallDraft
+from ...json.codec import dumps, loads
+from ...json.repair import BadJSON
+from .wire import Fragment, Function
+
+_NO_FUNCTION = Function()
+_MAX_WHOLENESS_CHECKS = 16  # each parses all the arguments so far
+
+
+class CallRouter:
+    """The tool calls of one choice."""
+
+    def __init__(self, out: Assembler, choice: int) -> None:
+        self._out = out
+        self._choice = choice
+        self._by_index: dict[int, CallDraft] = {}
+        self._by_id: dict[str, CallDraft] = {}
+        self._last: CallDraft | None = None
+        self._checks_left = _MAX_WHOLENESS_CHECKS
+
+    def fragment(self, fragment: Fragment) -> CallDraft | None:
+        """Apply a streamed fragment. Return its call if all it did was add argument text."""
+        out = self._out
+        function = fragment.function or _NO_FUNCTION
+        name, arguments = function.name, function.arguments
+        call = self._find(fragment, function)
+        plain = call is not None and type(arguments) is str
+        if call is None:
+            if not (fragment.id or name or arguments):
+                return None
+            call = self._open(fragment, name)
+        elif name and name != call.name:
+            out.note("split_tool_name")
+            out.charge(call, len(name))
+            call.name += name
+            plain = False
+        if fragment.id and not call.id:
+            call.id = fragment.id
+            self._by_id[call.id] = call
+        if fragment.index is None:
+            out.note("missing_tool_index")
+        elif self._by_index.setdefault(fragment.index, call) is not call:
+            self._by_index[fragment.index] = call
+        self._last = call
+        if fragment.extra_content and (signature := google_signature(fragment.extra_content)):
+            out.sign(call, signature)
+        # Names can come in pieces, so one is whole only when something else follows it.
+        if not call.announced and call.name and (arguments or not name):
+            self._announce(call)
+        if arguments is not None:
+            if type(arguments) is not str:
+                out.note("object_arguments")
+                call.closed_up = True
+                arguments = dumps(arguments).decode() if arguments else ""
+            out.append(call, arguments)
+        return call if plain else None
+
+    def whole(self, fragment: Fragment) -> None:
+        """Apply a call from an unstreamed reply, where each entry is a call of its own."""
+        self._by_id.clear()
+        self._by_index.clear()
+        self.fragment(
+            Fragment(0, fragment.id, fragment.function, extra_content=fragment.extra_content)
+        )
+
+    def _find(self, fragment: Fragment, function: Function) -> CallDraft | None:
+        """The call that a fragment continues, or `None` if it starts one."""
+        call = self._last if fragment.index is None else self._by_index.get(fragment.index)
+        if call is None:
+            # Some servers give parallel calls one id; others count fragments in `index`.
+            return None if function.name or not fragment.id else self._by_id.get(fragment.id)
+        if fragment.id == call.id or not (fragment.id or function.name):
+            return call
+        if fragment.id and call.id:
+            if known := self._by_id.get(fragment.id):
+                return known
+            if function.name:
+                return None
+        return None if self._starts_anew(call, function) else call
+
+    def _starts_anew(self, call: CallDraft, function: Function) -> bool:
+        """Whether the call is whole already, and this fragment can only be another's start."""
+        arguments = function.arguments
+        if type(arguments) is str and arguments and not arguments.lstrip().startswith("{"):
+            return False
+        if not arguments and function.name == call.name:
+            return False
+        if not (call.pieces and call.pieces[-1].rstrip().endswith("}") and self._checks_left):
+            return False
+        try:
+            loads(call.text.encode(), self._out.limits.max_depth)
+        except BadJSON:
+            self._checks_left -= 1
+            return False
+        return True
+
+    def _open(self, fragment: Fragment, name: str | None) -> CallDraft:
+        if self._last is not None:
+            if self._last.name:
+                self._announce(self._last)
+            # The model went on to this call, so it was not cut in the last one's object.
+            self._last.closed_up = False
+        if fragment.index in self._by_index:
+            self._out.note("reused_tool_index")
+        call = self._out.open_call(fragment.id, name, self._choice)
+        if fragment.id:
+            self._by_id[fragment.id] = call
+        self._checks_left = _MAX_WHOLENESS_CHECKS
+        return call
+
+    def _announce(self, call: CallDraft) -> None:
+        if not call.id:
+            self._out.note("missing_tool_id")
+        self._out.announce(call)
+
+
+def google_signature(extra_content: dict[str, object]) -> str | None:
+    """The thought signature that Gemini's compatible endpoint puts on a message or call."""
+    google = extra_content.get("google")
+    signature = google.get("thought_signature") if isinstance(google, dict) else None
+    return signature if isinstance(signature, str) else None

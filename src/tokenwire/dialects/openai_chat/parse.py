@@ -1,0 +1,241 @@
+"""Chat Completions bodies to requests."""
+
+from typing import Literal
+
+import attrs
+
+from ...assembly import CallDraft
+from ...json.codec import dumps
+from ...json.repair import mend_surrogates
+from ...model.blocks import (
+    Block,
+    Content,
+    Image,
+    JSONObject,
+    Opaque,
+    Reasoning,
+    Refusal,
+    Resource,
+    Text,
+    split_data_url,
+)
+from ...model.errors import RequestError
+from ...model.limits import DEFAULT_LIMITS
+from ...model.message import Message, Origin
+from ...model.request import (
+    EFFORTS,
+    ForceTool,
+    JSONOutput,
+    Request,
+    SystemMessage,
+    Thinking,
+    Tool,
+    ToolChoice,
+    ToolResult,
+    Turn,
+    UserMessage,
+    VendorTool,
+)
+from ..parsing import Fields
+from .calls import google_signature
+
+_ROLE = Literal["system", "developer", "user", "assistant", "tool", "function"]
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+
+
+def parse(data: JSONObject, origin: Origin) -> Request:
+    body = Fields(data, "body")
+    turns = [_turn(message, origin) for message in body.each("messages")]
+    system: str | tuple[Text, ...] | None = None
+    if turns and isinstance(first := turns[0], SystemMessage) and not first.extra:
+        only_text = len(first.parts) == 1 and first.parts[0] == Text(first.parts[0].text)
+        system = first.parts[0].text if only_text else first.parts
+        del turns[0]
+    body.take("stream_options", dict)  # the builder asks for usage where that is needed
+    if body.peek("n") == 1:
+        body.take("n", int)
+    old_limit = body.take("max_tokens", int)
+    return Request(
+        model=body.take("model", str),
+        system=system,
+        messages=turns,
+        tools=[_tool(tool, origin) for tool in body.each("tools")],
+        tool_choice=_tool_choice(body),
+        parallel_tool_calls=body.take("parallel_tool_calls", bool),
+        max_tokens=body.take("max_completion_tokens", int, old_limit),
+        temperature=body.take("temperature", float),
+        top_p=body.take("top_p", float),
+        seed=body.take("seed", int),
+        frequency_penalty=body.take("frequency_penalty", float),
+        presence_penalty=body.take("presence_penalty", float),
+        stop=body.take("stop", str | list[str], ()),
+        output=_output(body),
+        thinking=_thinking(body),
+        streamed=body.take("stream", bool, False),
+        origin=origin,
+        extra=body.rest(),
+    )
+
+
+def _thinking(body: Fields) -> Thinking | None:
+    if body.peek("reasoning_effort") in ("none", *EFFORTS):
+        effort: Thinking = body.take("reasoning_effort", str).replace("none", "off")
+        return effort
+    # DeepSeek's switch also stays in `extra`, for a provider that we do not know to have one.
+    switch = body.peek("thinking")
+    return "off" if isinstance(switch, dict) and switch.get("type") == "disabled" else None
+
+
+def _output(body: Fields) -> JSONOutput | None:
+    wanted = body.inner("response_format")
+    kind = wanted.take("type", str, "text")
+    if kind == "json_schema" and isinstance(wanted.peek("json_schema"), dict):
+        details = wanted.inner("json_schema")
+        return JSONOutput(
+            details.take("schema", dict, {}),
+            name=details.take("name", str, "output"),
+            description=details.take("description", str),
+            strict=details.take("strict", bool),
+        )
+    if kind == "json_object" and not wanted.rest():
+        return JSONOutput()
+    if kind != "text":
+        body.keep("response_format", wanted.original)
+    return None
+
+
+def _tool_choice(body: Fields) -> ToolChoice | None:
+    choice = body.peek("tool_choice")
+    if choice in ("auto", "none", "required", "any"):
+        plain: ToolChoice = body.take("tool_choice", str).replace("any", "required")
+        return plain
+    if isinstance(choice, dict) and isinstance(choice.get("function"), dict):
+        return ForceTool(body.inner("tool_choice").inner("function").need("name", str))
+    return None
+
+
+def _tool(tool: Fields, origin: Origin) -> Tool | VendorTool:
+    if tool.take("type", str, "function") != "function":
+        return VendorTool(origin.dialect, tool.original)
+    function = tool.inner("function")
+    return Tool(
+        function.need("name", str),
+        function.take("description", str, ""),
+        function.take("parameters", dict, {"type": "object", "properties": {}}),
+        strict=function.take("strict", bool),
+        cache=tool.cache(),
+        origin=origin,
+        extra=function.rest(),
+    )
+
+
+def _turn(message: Fields, origin: Origin) -> Turn:
+    role = message.need("role", _ROLE)
+    if role == "assistant":
+        return _assistant(message, origin)
+    parts = tuple([_part(part) for part in _content(message)])
+    if role == "user":
+        return UserMessage(parts, origin=origin, extra=message.rest())
+    if role == "tool":
+        call_id = message.take("tool_call_id", str, "")
+        return ToolResult(
+            call_id, parts, cache=message.cache(), origin=origin, extra=message.rest()
+        )
+    if role == "function":
+        return ToolResult(_legacy_id(message.need("name", str)), parts, origin=origin)
+    texts = tuple([part for part in parts if isinstance(part, Text)])
+    if len(texts) != len(parts):
+        raise RequestError(f"{message.place} is a {role} message, which can hold only text")
+    message.keep("role", role if role == "developer" else None)
+    return SystemMessage(texts, origin=origin, extra=message.rest())
+
+
+def _content(message: Fields) -> list[Fields]:
+    if isinstance(message.peek("content"), str):
+        return [Fields({"type": "text", "text": message.take("content", str)}, message.place)]
+    return message.each("content")
+
+
+def _part(part: Fields) -> Content:
+    kind = part.take("type", str, "text")
+    if kind == "text":
+        return Text(part.need("text", str), cache=part.cache(), extra=part.rest())
+    if kind == "image_url":
+        if isinstance(part.peek("image_url"), str):
+            return Image.from_url(part.take("image_url", str))
+        image = part.inner("image_url")
+        found = Image.from_url(image.need("url", str))
+        return attrs.evolve(found, cache=part.cache(), extra=image.rest())
+    if kind == "file":
+        file = part.inner("file")
+        if unpacked := split_data_url(file.take("file_data", str, "")):
+            name = file.take("filename", str)
+            return Resource(
+                media_type=unpacked[0],
+                data=unpacked[1],
+                name=name,
+                cache=part.cache(),
+                extra=file.rest(),
+            )
+    return Opaque(kind, part.original)
+
+
+def _assistant(message: Fields, origin: Origin) -> Message:
+    blocks: list[Block] = [_detail(detail) for detail in message.each("reasoning_details")]
+    mirrored = any(isinstance(block, Reasoning) and block.text for block in blocks)
+    for field in _REASONING_FIELDS:
+        if (text := message.take(field, str)) and not mirrored:
+            blocks.append(Reasoning(text, extra={"field": field}))
+            mirrored = True
+    google = google_signature(message.take("extra_content", dict, {}))
+    signatures = {
+        "extra_content": message.take("thought_signature", str, google),
+        "reasoning_opaque": message.take("reasoning_opaque", str),
+    }
+    blocks += [
+        Reasoning("", blob, True, extra={"field": k}) for k, blob in signatures.items() if blob
+    ]
+    blocks += [_reply_part(part) for part in _content(message)]
+    if refusal := message.take("refusal", str):
+        blocks.append(Refusal(refusal))
+    for call in message.each("tool_calls"):
+        signature = google_signature(call.take("extra_content", dict, {}))
+        blocks.append(_call(call.take("id", str, ""), call.inner("function"), signature))
+    if (legacy := message.inner("function_call")).peek("name"):
+        blocks.append(_call(_legacy_id(legacy.peek("name")), legacy, None))
+    message.take("annotations", list)  # part of a reply, and refused in a request
+    extra = {"fields": rest} if (rest := message.rest()) else None
+    return Message(blocks=tuple(blocks), origin=origin, extra=extra)
+
+
+def _reply_part(part: Fields) -> Block:
+    kind = part.peek("type")
+    if kind == "refusal":
+        return Refusal(part.need("refusal", str))
+    if kind == "thinking":
+        thought = "".join([piece.take("text", str, "") for piece in part.each("thinking")])
+        return Reasoning(thought, extra={"field": "content"})
+    found = _part(part)
+    return Opaque("file", part.original) if isinstance(found, Resource) else found
+
+
+def _detail(detail: Fields) -> Reasoning:
+    text = detail.take("text", str, "") + detail.take("summary", str, "")
+    blob, signature = detail.take("data", str), detail.take("signature", str)
+    labels = {"type": "reasoning.text", **(detail.rest() or {})}
+    return Reasoning(text, blob or signature or None, redacted=bool(blob), extra=labels)
+
+
+def _call(id: str, function: Fields, signature: str | None) -> Block:
+    """The same rules decide whether a call is whole here as in a response."""
+    call = CallDraft(0, 0)
+    call.id, call.name, call.signature = id, function.need("name", str), signature
+    arguments = function.take("arguments", str | JSONObject, "")
+    call.pieces.append(
+        mend_surrogates(arguments) if isinstance(arguments, str) else dumps(arguments).decode()
+    )
+    return call.block(False, DEFAULT_LIMITS.max_depth, lambda code: None)
+
+
+def _legacy_id(name: object) -> str:
+    return f"call_{name}"

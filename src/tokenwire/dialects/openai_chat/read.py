@@ -1,0 +1,306 @@
+"""Chat chunks and replies to blocks."""
+
+from typing import Any
+
+import msgspec
+
+from ...assembly import Assembler, Draft, ReasoningDraft, RefusalDraft, TextDraft
+from ...model.blocks import Image, JSONObject, Opaque, Reasoning
+from ...model.message import StopReason
+from ..reader import Reader, Reported, Unrecognised, count, stop_table
+from .calls import CallRouter, google_signature
+from .wire import CHUNK, Choice, Chunk, Delta, Detail, Fragment, Logprobs
+
+STOP_REASONS = stop_table(
+    STOP="stop end_turn eos eos_token stop_sequence",
+    TOOL_CALLS="tool_calls function_call tool_use",
+    LENGTH="length model_length max_tokens max_output_tokens model_context_window_exceeded",
+    REFUSAL="content_filter refusal sensitive safety",
+    INCOMPLETE="insufficient_system_resource aborted abort pause_turn network_error",
+)
+
+# Other vendors' names for counts, directly under `usage`.
+_REASONING = ("reasoning_tokens",)
+_CACHE_READ = ("prompt_cache_hit_tokens", "cached_tokens", "cache_read_input_tokens")
+_CACHE_WRITE = ("cache_creation_input_tokens",)
+
+
+class ChatReader(Reader):
+    proof = "a finish_reason or [DONE]"
+    text_keys = frozenset(
+        b"content reasoning reasoning_content reasoning_text text summary arguments".split()
+    )
+    steering_keys = frozenset({b"error"})
+    idle_keys = frozenset({b"token_id"})
+
+    def __init__(self, out: Assembler) -> None:
+        self.out = out
+        self._finished: dict[int, bool] = {}
+        self._unfinished = 0
+        self._routers: dict[int, CallRouter] = {}
+        self._details: dict[tuple[int, str | None, int | None], ReasoningDraft] = {}
+        self._sources: list[Any] | None = None
+        self._streamed = False
+
+    @staticmethod
+    def recognises(payload: JSONObject) -> bool:
+        return "choices" in payload
+
+    def event(self, payload: bytes, name: bytes) -> Draft | None:
+        self._streamed = True
+        return self._chunk(self.out.parse(CHUNK, payload), whole=False)
+
+    def document(self, payload: bytes) -> Draft | None:
+        chunk = self.out.parse(CHUNK, payload)
+        choices = chunk.choices or ()
+        # Chunks saved one to a line are still a stream, and need a stream's proof.
+        whole = not self.out.started and any(c.message or not c.delta for c in choices)
+        draft = self._chunk(chunk, whole)
+        if whole:
+            self.out.proven = True
+        return draft
+
+    def done_marker(self) -> None:
+        if not self.out.proven:
+            self.out.note("no_finish_reason")
+        self._cite_sources()
+        self.out.finish()
+
+    def end(self) -> None:
+        if self._streamed:
+            self.out.note("no_done_marker")
+        self._cite_sources()
+
+    def _chunk(self, chunk: Chunk, whole: bool) -> Draft | None:
+        out = self.out
+        choices = chunk.choices
+        usage = chunk.usage or (chunk.x_groq and chunk.x_groq.usage)
+        error = chunk.error or (chunk.x_groq and chunk.x_groq.error)
+        if choices is None and not usage and not error:
+            raise Unrecognised
+        if not out.started and (choices or chunk.id):
+            out.start(chunk.id, chunk.model)
+        draft = None
+        for choice in choices or ():
+            draft = self._choice(choice, whole)
+            usage = usage or choice.usage
+            if choice.error or choice.finish_reason == "error":
+                error = error or choice.error or "the model stopped with finish_reason 'error'"
+        if usage:
+            self._usage(usage)
+        if sources := chunk.search_results or chunk.citations:
+            self._sources = out.plain(sources)  # Perplexity repeats them on every chunk
+        if error:
+            raise Reported({"error": error})
+        return None if usage or not choices or len(choices) > 1 else draft
+
+    def _choice(self, choice: Choice, whole: bool) -> Draft | None:
+        out = self.out
+        number = choice.index or 0
+        finished = self._finished.get(number)
+        delta = choice.delta
+        if finished is None:
+            out.choice(number)
+            self._finished[number] = False
+            self._unfinished += 1
+            out.proven = False
+            # A gateway may wrap a whole reply in one event.
+            whole = whole or delta is None
+        if whole and choice.message is not None:
+            delta = choice.message
+        elif delta is None and choice.text:
+            delta = Delta(choice.text)  # the older Completions API
+        draft = None
+        if delta is not None:
+            draft = self._delta(delta, number, choice.logprobs, whole and delta is choice.message)
+            if finished and draft is not None:
+                out.note("content_after_finish")
+        if not (raw := choice.finish_reason) or raw == "error":
+            return draft
+        reason = STOP_REASONS.get(raw.lower(), StopReason.OTHER)
+        # OpenRouter reports a call that the token limit cut as "tool_calls".
+        if STOP_REASONS.get(str(choice.native_finish_reason).lower()) is StopReason.LENGTH:
+            reason = StopReason.LENGTH
+        if not finished or out.choice(number).stop_reason is not StopReason.LENGTH:
+            out.stop(raw, reason, number)
+        if not finished:
+            self._finished[number] = True
+            self._unfinished -= 1
+            out.proven = not self._unfinished
+        return None
+
+    def _delta(
+        self, delta: Delta, number: int, logprobs: Logprobs | None, whole: bool
+    ) -> Draft | None:
+        out = self.out
+        draft: Draft | None = None
+        reasoning = delta.reasoning_content or delta.reasoning or delta.reasoning_text
+        details = delta.reasoning_details
+        # The details mirror the plain fields, so those count only when the details have no text.
+        if reasoning and not (details and any(d.text or d.summary for d in details)):
+            draft = out.flow(ReasoningDraft, number)
+            out.append(draft, reasoning)
+        if details:
+            for detail in details:
+                draft = self._detail(detail, number, whole)
+            if len(details) > 1:
+                draft = None
+        if logprobs and logprobs.reasoning_content:
+            out.attach(
+                draft or out.flow(ReasoningDraft, number), logprobs=logprobs.reasoning_content
+            )
+        if content := delta.content:
+            if isinstance(content, str):
+                draft = out.flow(TextDraft, number)
+                out.append(draft, content)
+            else:
+                draft = self._parts(content, number)
+        if (
+            logprobs
+            or delta.refusal
+            or delta.annotations
+            or delta.images
+            or delta.audio
+            or delta.executed_tools
+            or delta.extra_content
+            or delta.thought_signature
+            or delta.reasoning_opaque
+        ):
+            self._side_content(delta, number, logprobs, draft)
+            self._calls(delta, number, whole)
+            return None
+        return (
+            self._calls(delta, number, whole) if delta.tool_calls or delta.function_call else draft
+        )
+
+    def _calls(self, delta: Delta, number: int, whole: bool) -> Draft | None:
+        fragments = delta.tool_calls or []
+        if not fragments and delta.function_call:
+            fragments = [Fragment(0, function=delta.function_call)]
+        if (router := self._routers.get(number)) is None:
+            router = self._routers[number] = CallRouter(self.out, number)
+        call = None
+        for fragment in fragments:
+            if fragment.custom and any(fragment.custom.values()):
+                data = {"id": fragment.id, "type": "custom", "custom": fragment.custom}
+                self.out.add(Opaque("custom_tool_call", self.out.plain(data)), number)
+            elif whole:
+                router.whole(fragment)
+            else:
+                call = router.fragment(fragment)
+        return call if len(fragments) == 1 else None
+
+    def _detail(self, detail: Detail, number: int, whole: bool) -> Draft | None:
+        out = self.out
+        text = detail.text or detail.summary
+        if not (text or detail.signature or detail.data):
+            return None
+        key = (number, detail.type, detail.index)
+        draft = None if whole or detail.data else self._details.get(key)
+        if draft is None or draft.closed:
+            labels = Detail(detail.type, detail.index, detail.id, detail.format)
+            extra = {k: v for k, v in msgspec.structs.asdict(labels).items() if v is not None}
+            out.keep_frame()
+            if detail.data:
+                blob, extra = out.plain((detail.data, extra))
+                out.add(Reasoning("", blob, redacted=True, extra=extra), number)
+                return None
+            draft = self._details[key] = out.open(ReasoningDraft, number)
+            draft.extra = out.plain(extra)
+            # Text may be signed after the answer has begun, so only a summary closes then.
+            if detail.summary:
+                out.choice(number).flowing = draft
+        out.append(draft, text or "")
+        if detail.signature:
+            out.sign(draft, detail.signature)
+            out.close(draft)
+            return None
+        return draft
+
+    def _parts(self, parts: list[JSONObject], number: int) -> Draft | None:
+        """Mistral's list of text and thinking parts."""
+        out = self.out
+        draft: Draft | None = None
+        pieces: list[tuple[type[Draft], Any]] = []
+        for part in parts:
+            if isinstance(thinking := part.get("thinking"), list):
+                pieces += [(ReasoningDraft, inner) for inner in thinking]
+            elif isinstance(thinking, str):
+                pieces.append((ReasoningDraft, {"text": thinking}))
+            else:
+                pieces.append((TextDraft, part))
+        for kind, piece in pieces:
+            if not isinstance(piece, dict):
+                raise out.malformed("has a content part that is not an object")
+            if not isinstance(text := piece.get("text"), str):
+                out.add(_media(out.plain(piece)), number)
+            elif text:
+                draft = out.flow(kind, number)
+                out.append(draft, text)
+        return draft if len(pieces) == 1 else None
+
+    def _side_content(
+        self, delta: Delta, number: int, logprobs: Logprobs | None, draft: Draft | None
+    ) -> None:
+        out = self.out
+        if logprobs and logprobs.content:
+            draft = draft or out.choice(number).flowing
+            if draft is None and not delta.tool_calls:
+                draft = out.flow(TextDraft, number)
+            if draft is not None:
+                out.attach(draft, logprobs=logprobs.content)
+        if delta.annotations:
+            out.attach(out.flow(TextDraft, number), citations=delta.annotations)
+        if delta.refusal:
+            refusal = out.flow(RefusalDraft, number)
+            out.append(refusal, delta.refusal)
+            if logprobs and logprobs.refusal:
+                out.attach(refusal, logprobs=logprobs.refusal)
+        for image in delta.images or ():
+            out.add(_media(out.plain(image)), number)
+        for tool in delta.executed_tools or ():
+            out.add(Opaque("executed_tool", out.plain(tool)), number)
+        if delta.audio and any(delta.audio.values()):
+            out.add(Opaque("audio", out.plain(delta.audio)), number)
+        google = delta.thought_signature or google_signature(delta.extra_content or {})
+        for field, blob in (
+            ("extra_content", google),
+            ("reasoning_opaque", delta.reasoning_opaque),
+        ):
+            if blob:
+                out.add(Reasoning("", out.plain(blob), True, extra={"field": field}), number)
+
+    def _usage(self, usage: JSONObject) -> None:
+        prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+        reasoning = _detail_count(
+            usage, "completion_tokens_details", "reasoning_tokens", _REASONING
+        )
+        # xAI counts reasoning outside the output, which only the total shows.
+        if reasoning and output is not None:
+            if count(usage, "total_tokens") == (prompt or 0) + output + reasoning:
+                output += reasoning
+        cache_read = _detail_count(usage, "prompt_tokens_details", "cached_tokens", _CACHE_READ)
+        cache_write = _detail_count(
+            usage, "prompt_tokens_details", "cache_write_tokens", _CACHE_WRITE
+        )
+        self.out.usage(prompt, output, cache_read, cache_write, reasoning)
+
+    def _cite_sources(self) -> None:
+        if self._sources:
+            citations = [s if isinstance(s, dict) else {"url": s} for s in self._sources]
+            self.out.attach(self.out.flow(TextDraft), citations=citations)
+
+
+def _media(part: JSONObject) -> Image | Opaque:
+    image = part.get("image_url")
+    url = image.get("url") if isinstance(image, dict) else image
+    return Image.from_url(url) if isinstance(url, str) else Opaque(str(part.get("type")), part)
+
+
+def _detail_count(usage: JSONObject, group: str, key: str, others: tuple[str, ...]) -> int | None:
+    if (found := count(usage.get(group), key)) is not None:
+        return found
+    for other in others:
+        if usage.get(other) is not None:
+            return count(usage, other)
+    return None

@@ -1,0 +1,218 @@
+"""Requests to Chat Completions bodies."""
+
+from typing import Any
+
+from ...json.codec import present
+from ...model.blocks import Content, Image, JSONObject, Opaque, Reasoning, Refusal, Text, ToolCall
+from ...model.request import ForceTool, Tool, VendorTool
+from ..builder import Builder
+from ..caching import add_markers, marked
+from ..content import file_name, result_text, simplified
+from ..history import AssistantStep, HistoryRules, SystemStep, UserStep
+from ..thinking import nearest_effort
+from .fields import call_json, reasoning_fields
+
+_MAX_OPENAI_STOPS = 4
+
+
+def function_tool(tool: Tool | VendorTool) -> JSONObject:
+    """A tool's definition in the shape that Ollama shares."""
+    if isinstance(tool, VendorTool):
+        return dict(tool.data)
+    function = present(
+        name=tool.name,
+        description=tool.description or None,
+        parameters=tool.parameters,
+        strict=tool.strict,
+    )
+    return {"type": "function", "function": function | tool.extra if tool.extra else function}
+
+
+class ChatBuilder(Builder):
+    def path(self) -> str:
+        return "/chat/completions"
+
+    def history_rules(self) -> HistoryRules:
+        quirks = self.target.quirks
+        return HistoryRules(
+            call_id=quirks.call_id, unique_call_ids=quirks.unique_call_ids, unsigned_reasoning=True
+        )
+
+    def takes_system_steps(self) -> bool:
+        return not self.target.quirks.single_system
+
+    takes_leading_system_steps = takes_system_steps
+
+    def render(self) -> JSONObject:
+        request, target, quirks = self.request, self.target, self.target.quirks
+        if self.tools and not self.allows(self.rules.chat_tools):
+            self.refuse("tools while it thinks", "use the openai-responses dialect")
+        if target.vendor == "openai" and len(request.stop) > _MAX_OPENAI_STOPS:
+            self.refuse(f"more than {_MAX_OPENAI_STOPS} stop sequences")
+        body = present(
+            model=target.model,
+            messages=self._messages(),
+            stream=target.stream,
+            stop=request.stop or None,
+            response_format=self._response_format(),
+        )
+        if target.stream and quirks.asks_for_usage:
+            body["stream_options"] = {"include_usage": True}
+        if request.max_tokens is not None:
+            body[quirks.max_tokens_field] = request.max_tokens
+        if self.tools:
+            choice: Any = request.tool_choice
+            if isinstance(choice, ForceTool):
+                choice = {"type": "function", "function": {"name": choice.name}}
+            body["tools"] = [function_tool(tool) for tool in self.tools]
+            body |= present(tool_choice=choice, parallel_tool_calls=request.parallel_tool_calls)
+        names = {
+            name: name for name in ("temperature", "top_p", "frequency_penalty", "presence_penalty")
+        }
+        if quirks.top_k:
+            names["top_k"] = "top_k"
+        return body | self.sampling(seed=quirks.seed_field, **names) | self._thinking()
+
+    def _thinking(self) -> JSONObject:
+        plan, style = self.thinking, self.target.quirks.thinking
+        if plan.on is None:
+            return {}
+        if style == "enable_thinking":
+            return present(enable_thinking=plan.on, thinking_budget=plan.budget)
+        if style == "chat_template_kwargs":
+            return {style: {"enable_thinking": plan.on}}
+        if style == "reasoning":
+            levels = present(effort=plan.effort, max_tokens=plan.budget)
+            return {"reasoning": levels or {"enabled": plan.on}}
+        if style == "thinking":
+            switch = {"type": "enabled" if plan.on else "disabled"}
+            always_on = self.rules.thinking_off == "impossible"
+            return present(thinking=None if always_on else switch, reasoning_effort=plan.effort)
+        if not plan.on:
+            return {"reasoning_effort": "none"}
+        effort = plan.effort or nearest_effort("medium", self.rules.efforts or ("medium",))
+        # OpenAI takes "max" through Responses only.
+        too_high = effort == "max" and self.rules.chat_tools != "always"
+        return {"reasoning_effort": "xhigh" if too_high else effort}
+
+    def _response_format(self) -> JSONObject | None:
+        if (output := self.request.output) is None:
+            return None
+        if output.schema is None:
+            return {"type": "json_object"}
+        if not self.target.quirks.json_schema:
+            self.refuse(
+                "a JSON schema for output", "use JSONOutput() and describe it in the prompt"
+            )
+        schema = present(
+            name=output.name,
+            description=output.description,
+            schema=output.schema,
+            strict=output.strict,
+        )
+        return {"type": "json_schema", "json_schema": schema}
+
+    def _messages(self) -> list[JSONObject]:
+        quirks = self.target.quirks
+        messages = [self._system(SystemStep(self.system))] if self.system else []
+        for step in self.steps:
+            if isinstance(step, AssistantStep):
+                messages.append(self._assistant(step))
+            elif isinstance(step, SystemStep):
+                messages.append(self._system(step))
+            else:
+                messages += self._user(step)
+        if quirks.cache_markers:
+            system = messages[0]["content"] if self.system else []
+            rest = messages[1:] if self.system else messages
+            add_markers(self.request, [], system if isinstance(system, list) else [], rest)
+        return messages
+
+    def _system(self, step: SystemStep) -> JSONObject:
+        content = self._content(list(step.parts))
+        if isinstance(content, list) and not self.target.quirks.cache_markers:
+            content = "\n\n".join([part.text for part in step.parts])
+        message = {"role": "system", "content": content, **(step.extra or {})}
+        return message if self.target.quirks.developer_role else message | {"role": "system"}
+
+    def _user(self, step: UserStep) -> list[JSONObject]:
+        messages = []
+        parts = list(step.parts)
+        for answer in step.answers:
+            text, media = result_text(answer)
+            result = {"role": "tool", "tool_call_id": answer.call.id, "content": text}
+            messages.append(result | answer.extra if answer.extra else result)
+            if media:  # a tool message holds only text
+                parts += [Text(f"Attached to the result of {answer.call.name}:"), *media]
+        if parts:
+            messages.append({"role": "user", "content": self._content(parts), **(step.extra or {})})
+        return messages
+
+    def _content(self, parts: list[Content]) -> str | list[JSONObject]:
+        only = parts[0]
+        marks = self.target.quirks.cache_markers and (self.request.cache != "none" or only.cache)
+        if len(parts) == 1 and isinstance(only, Text) and not (only.extra or marks):
+            return only.text
+        content = [self._part(simplified(part)) for part in parts]
+        if self.target.quirks.cache_markers:
+            return [marked(block, part.cache) for block, part in zip(content, parts, strict=True)]
+        return content
+
+    def _part(self, part: Content) -> JSONObject:
+        quirks, extra = self.target.quirks, part.extra or {}
+        if isinstance(part, Text):
+            return {"type": "text", "text": part.text, **extra}
+        if isinstance(part, Opaque):
+            return dict(part.data)
+        if isinstance(part, Image):
+            by_url = part.data is None and part.url and quirks.image_urls
+            url = part.url if by_url else self.data_url(part)
+            return {"type": "image_url", "image_url": {"url": url, **extra}}
+        if not quirks.documents:
+            self.refuse(f"a {part.media_type} document")
+        media_type, data = self.inline_data(part)
+        if media_type in ("audio/wav", "audio/mpeg"):
+            audio = {"data": data, "format": "wav" if media_type == "audio/wav" else "mp3"}
+            return {"type": "input_audio", "input_audio": audio}
+        file = {"filename": file_name(part), "file_data": self.data_url(part), **extra}
+        return {"type": "file", "file": file}
+
+    def _assistant(self, step: AssistantStep) -> JSONObject:
+        quirks = self.target.quirks
+        message: JSONObject = {"role": "assistant", "content": None}
+        texts, thoughts = [], []
+        details: list[JSONObject] = []
+        field = quirks.reasoning_field
+        for block in step.blocks:
+            if isinstance(block, ToolCall):
+                message.setdefault("tool_calls", []).append(call_json(block))
+            elif isinstance(block, Reasoning):
+                fields = reasoning_fields(block)
+                details += fields.pop("reasoning_details", ())
+                message |= fields
+                field = field or (None if block.redacted else (block.extra or {}).get("field"))
+                thoughts.append(block.text)
+            elif isinstance(block, Refusal) and step.own:
+                message["refusal"] = message.get("refusal", "") + block.text
+            elif isinstance(block, (Text, Refusal)):
+                texts.append(block.text)
+            elif isinstance(block, Image):
+                message.setdefault("images", []).append(self._part(block))
+            elif block.type == "audio" and block.data.get("id"):
+                message["audio"] = {"id": block.data["id"]}
+        if texts or "tool_calls" not in message:
+            message["content"] = "".join(texts)
+        if details:
+            message["reasoning_details"] = details
+        thought = "".join(thoughts)
+        if thought and field == "content":
+            thinking = {"type": "thinking", "thinking": [{"type": "text", "text": thought}]}
+            message["content"] = [thinking, *({"type": "text", "text": text} for text in texts)]
+        elif thought and field:
+            message[field] = thought
+        elif field and quirks.missing_reasoning is not None and self.thinks:
+            if "tool_calls" in message or self.tools:
+                message[field] = quirks.missing_reasoning
+        if step.message.extra and self.target.speaks(step.message.origin):
+            message |= step.message.extra.get("fields", {})
+        return message

@@ -1,0 +1,87 @@
+"""The fields of a Chat chunk or reply that we read."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from ...json.codec import Schema
+from ...model.blocks import JSONObject
+
+
+class Function(Struct, gc=False):
+    name: str | None = None
+    arguments: Any = None
+
+
+class Fragment(Struct, gc=False):
+    index: int | None = None
+    id: str | None = None
+    function: Function | None = None
+    custom: JSONObject | None = None
+    extra_content: JSONObject | None = None
+
+
+class Detail(Struct, gc=False):
+    type: str | None = None
+    index: int | None = None
+    id: str | None = None
+    format: str | None = None
+    text: str | None = None
+    summary: str | None = None
+    signature: str | None = None
+    data: str | None = None
+
+
+class Delta(Struct, gc=False):
+    content: str | list[JSONObject] | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    reasoning_text: str | None = None
+    reasoning_details: list[Detail] | None = None
+    reasoning_opaque: str | None = None
+    thought_signature: str | None = None
+    extra_content: JSONObject | None = None
+    tool_calls: list[Fragment] | None = None
+    function_call: Function | None = None
+    refusal: str | None = None
+    annotations: list[JSONObject] | None = None
+    images: list[JSONObject] | None = None
+    audio: JSONObject | None = None
+    executed_tools: list[JSONObject] | None = None
+
+
+class Logprobs(Struct, gc=False):
+    content: list[JSONObject] | None = None
+    refusal: list[JSONObject] | None = None
+    reasoning_content: list[JSONObject] | None = None
+
+
+class Choice(Struct, gc=False):
+    index: int | None = None
+    delta: Delta | None = None
+    message: Delta | None = None
+    text: str | None = None
+    logprobs: Logprobs | None = None
+    finish_reason: str | None = None
+    native_finish_reason: Any = None
+    usage: JSONObject | None = None
+    error: Any = None
+
+
+class Groq(Struct, gc=False):
+    usage: JSONObject | None = None
+    error: Any = None
+
+
+class Chunk(Struct, gc=False):
+    id: Any = None
+    model: Any = None
+    choices: list[Choice] | None = None
+    usage: JSONObject | None = None
+    x_groq: Groq | None = None
+    citations: list[Any] | None = None
+    search_results: list[Any] | None = None
+    error: Any = None
+
+
+CHUNK = Schema(Chunk)

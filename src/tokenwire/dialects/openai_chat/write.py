@@ -1,0 +1,198 @@
+"""Blocks to Chat chunks and replies."""
+
+import collections
+from collections.abc import Iterable
+from types import MappingProxyType
+
+import attrs
+
+from ...framing.sse import encode_event
+from ...json.codec import dumps, present
+from ...model.blocks import (
+    Block,
+    BrokenToolCall,
+    Image,
+    JSONObject,
+    Opaque,
+    Reasoning,
+    Refusal,
+    Text,
+    ToolCall,
+)
+from ...model.errors import ErrorKind
+from ...model.message import NO_USAGE, Message, StopReason, Usage
+from ..writer import HOLE, Streamed, WriteDelta, Writer, around
+from .fields import call_json, reasoning_fields
+from .read import STOP_REASONS
+
+_ERRORS = {
+    ErrorKind.RATE_LIMITED: ("rate_limit_error", "rate_limit_exceeded"),
+    ErrorKind.QUOTA_EXHAUSTED: ("insufficient_quota", "insufficient_quota"),
+    ErrorKind.OVERLOADED: ("server_error", "server_is_overloaded"),
+    ErrorKind.SERVER: ("server_error", "server_error"),
+    ErrorKind.AUTH: ("invalid_request_error", "invalid_api_key"),
+    ErrorKind.CONTEXT_OVERFLOW: ("invalid_request_error", "context_length_exceeded"),
+    ErrorKind.INVALID_REQUEST: ("invalid_request_error", "invalid_request"),
+    ErrorKind.NOT_FOUND: ("invalid_request_error", "model_not_found"),
+    ErrorKind.CONTENT_FILTER: ("invalid_request_error", "content_filter"),
+}
+
+
+def openai_error(kind: ErrorKind, text: str) -> JSONObject:
+    family, code = _ERRORS[kind]
+    return {"error": {"message": text, "type": family, "param": None, "code": code}}
+
+
+class ChatWriter(Writer):
+    stop_words = MappingProxyType(
+        {
+            StopReason.STOP: "stop",
+            StopReason.TOOL_CALLS: "tool_calls",
+            StopReason.LENGTH: "length",
+            StopReason.REFUSAL: "content_filter",
+            StopReason.INCOMPLETE: "aborted",
+            StopReason.OTHER: "other",
+        }
+    )
+    stop_reasons = STOP_REASONS
+    exposes_broken_calls = has_choices = has_refusals = True
+
+    def __init__(self, id: str | None, model: str | None, created: int) -> None:
+        super().__init__(id, model, created)
+        self._call_counts = {0: 0}
+        self._call_indexes: dict[tuple[int, str], int] = {}
+        self._details = 0
+
+    def start(self) -> bytes:
+        return self._chunk({"role": "assistant", "content": ""}, 0)
+
+    def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
+        opening = self._introduce(choice)
+        if isinstance(block, ToolCall):
+            index = self._call_indexes[choice, block.id] = self._call_counts[choice]
+            self._call_counts[choice] += 1
+            function = {"name": block.name, "arguments": ""}
+            call = {"index": index, "id": block.id, "type": "function", "function": function}
+            opening += self._chunk({"tool_calls": [call]}, choice)
+            delta: JSONObject = {"tool_calls": [{"index": index, "function": {"arguments": HOLE}}]}
+        else:
+            delta = {"content" if isinstance(block, Text) else "reasoning_content": HOLE}
+        return opening, around(self._chunk(delta, choice))
+
+    def close(self, block: Block, choice: int) -> bytes:
+        if isinstance(block, Text):
+            delta = {"annotations": block.citations} if block.citations else {}
+            logprobs = {"content": block.logprobs} if block.logprobs else None
+            return self._chunk(delta, choice, logprobs=logprobs) if delta or logprobs else b""
+        if isinstance(block, Reasoning) and block.signature:
+            return self.whole(Reasoning("", block.signature, extra=block.extra), choice)
+        if isinstance(block, ToolCall) and block.signature:
+            index = self._call_indexes[choice, block.id]
+            fragment = {"index": index, "extra_content": call_json(block)["extra_content"]}
+            return self._chunk({"tool_calls": [fragment]}, choice)
+        return b""
+
+    def whole(self, block: Block, choice: int) -> bytes:
+        delta = self._fields([block])
+        return self._introduce(choice) + self._chunk(delta, choice) if delta else b""
+
+    def finish(self, message: Message) -> bytes:
+        choices = list(enumerate((message, *message.alternatives)))
+        # A reader takes the stream as whole once each choice that it has seen is finished.
+        chunks = [self._introduce(number) for number, _ in choices]
+        chunks += [
+            self._chunk({}, n, finish_reason=choice.raw_stop_reason) for n, choice in choices
+        ]
+        if message.usage != NO_USAGE:
+            last = self._envelope("chat.completion.chunk", [], usage=_usage(message.usage))
+            chunks.append(encode_event(dumps(last)))
+        return b"".join(chunks) + encode_event(b"[DONE]")
+
+    def reply(self, message: Message) -> JSONObject:
+        choices = []
+        for number, choice in enumerate((message, *message.alternatives)):
+            logprobs = [
+                p for block in choice.blocks if isinstance(block, Text) for p in block.logprobs
+            ]
+            choices.append(
+                {
+                    "index": number,
+                    "message": {
+                        "role": "assistant",
+                        "content": None,
+                        **self._fields(choice.blocks),
+                    },
+                    "logprobs": {"content": logprobs} if logprobs else None,
+                    "finish_reason": choice.raw_stop_reason,
+                }
+            )
+        usage = None if message.usage == NO_USAGE else _usage(message.usage)
+        return self._envelope("chat.completion", choices, usage=usage)
+
+    def error_body(self, kind: ErrorKind, text: str, retry_after: float | None) -> JSONObject:
+        return openai_error(kind, text)
+
+    def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
+        return encode_event(dumps(body))
+
+    def _fields(self, blocks: Iterable[Block]) -> JSONObject:
+        """The fields of a message or delta that hold these blocks."""
+        texts: dict[str, list[str]] = collections.defaultdict(list)
+        lists: dict[str, list[JSONObject]] = collections.defaultdict(list)
+        fields: JSONObject = {}
+        for block in blocks:
+            if isinstance(block, Text):
+                texts["content"].append(block.text)
+                lists["annotations"] += block.citations
+            elif isinstance(block, Refusal):
+                texts["refusal"].append(block.text)
+            elif isinstance(block, Reasoning):
+                texts["reasoning_content"].append(block.text)
+                if block.signature:
+                    # The text has its own field, and readers would count a second copy instead.
+                    signed = reasoning_fields(attrs.evolve(block, text=""))
+                    for detail in signed.pop("reasoning_details", ()):
+                        lists["reasoning_details"].append(detail | {"index": self._details})
+                        self._details += 1
+                    fields |= signed
+            elif isinstance(block, ToolCall | BrokenToolCall):
+                lists["tool_calls"].append(call_json(block))
+            elif isinstance(block, Image):
+                url = block.url or f"data:{block.media_type or 'image/png'};base64,{block.data}"
+                lists["images"].append({"type": "image_url", "image_url": {"url": url}})
+            elif isinstance(block, Opaque) and block.type == "executed_tool":
+                lists["executed_tools"].append(block.data)
+            elif block.type == "audio":
+                fields["audio"] = block.data
+        joined = {key: "".join(pieces) for key, pieces in texts.items()}
+        return {key: value for key, value in (joined | lists | fields).items() if value}
+
+    def _introduce(self, choice: int) -> bytes:
+        if choice in self._call_counts:
+            return b""
+        self._call_counts[choice] = 0
+        return self._chunk({"role": "assistant", "content": ""}, choice)
+
+    def _chunk(self, delta: JSONObject, choice: int, **more: object) -> bytes:
+        choices = [{"index": choice, "delta": delta, "finish_reason": None, **more}]
+        return encode_event(dumps(self._envelope("chat.completion.chunk", choices)))
+
+    def _envelope(self, kind: str, choices: list[JSONObject], usage: object = None) -> JSONObject:
+        id, model = self.id or "chatcmpl-0", self.model or ""
+        return present(
+            id=id, object=kind, created=self.created, model=model, choices=choices, usage=usage
+        )
+
+
+def _usage(usage: Usage) -> JSONObject:
+    prompt, completion = usage.input_tokens or 0, usage.output_tokens or 0
+    cache = present(
+        cached_tokens=usage.cache_read_tokens, cache_write_tokens=usage.cache_write_tokens
+    )
+    return present(
+        prompt_tokens=prompt,
+        completion_tokens=completion,
+        total_tokens=prompt + completion,
+        prompt_tokens_details=cache or None,
+        completion_tokens_details=present(reasoning_tokens=usage.reasoning_tokens) or None,
+    )

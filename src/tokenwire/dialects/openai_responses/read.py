@@ -1,0 +1,197 @@
+"""Responses events and replies to blocks."""
+
+import collections
+
+from ...assembly import Assembler, Draft
+from ...model.blocks import JSONObject
+from ...model.message import StopReason
+from ..reader import Reader, Reported, Unrecognised, count, stop_table
+from .items import OutputItem
+from .wire import FRAME, Frame, Response
+
+INCOMPLETE_REASONS = stop_table(LENGTH="max_output_tokens max_tokens", REFUSAL="content_filter")
+
+# An event family: the type of its item, the type of its part, and the done event's field.
+_FAMILIES = {
+    "response.output_text": ("message", "output_text", "text"),
+    "response.refusal": ("message", "refusal", "refusal"),
+    "response.reasoning_summary_text": ("reasoning", "summary_text", "text"),
+    "response.reasoning_text": ("reasoning", "reasoning_text", "text"),
+    "response.reasoning": ("reasoning", "reasoning_text", "text"),
+    "response.function_call_arguments": ("function_call", "arguments", "arguments"),
+}
+_DELTAS = {f"{family}.delta": meaning for family, meaning in _FAMILIES.items()}
+_DONES = {f"{family}.done": meaning for family, meaning in _FAMILIES.items()}
+_ITEM_OF_PART = {part: item for item, part, _ in _FAMILIES.values()}
+_OPENING = ("response.created", "response.queued", "response.in_progress")
+_TERMINAL = ("response.completed", "response.incomplete", "response.failed", "response.done")
+_PART_EVENTS = ("response.content_part.", "response.reasoning_summary_part.")
+_INDEXED_KEYS = frozenset({b"type", b"output_index", b"content_index", b"summary_index", b"error"})
+
+
+class ResponsesReader(Reader):
+    proof = "response.completed"
+    text_keys = frozenset({b"delta"})
+    steering_keys = _INDEXED_KEYS
+
+    def __init__(self, out: Assembler) -> None:
+        self.out = out
+        self._items: list[OutputItem] = []
+        self._by_index: dict[int, OutputItem] = {}
+        self._by_id: dict[str, OutputItem] = {}
+        self._latest: dict[str, OutputItem] = {}
+
+    @staticmethod
+    def recognises(payload: JSONObject) -> bool:
+        return payload.get("object") == "response" or payload.get("type") in (
+            *_OPENING,
+            *_TERMINAL,
+            *_DELTAS,
+            *_DONES,
+            "response.output_item.added",
+            "response.output_item.done",
+        )
+
+    def event(self, payload: bytes, name: bytes) -> Draft | None:
+        out = self.out
+        frame = out.parse(FRAME, payload)
+        kind = frame.type or name.decode("latin-1")
+        if meaning := _DELTAS.get(kind):
+            return self._delta(frame, meaning[0], meaning[1])
+        if meaning := _DONES.get(kind):
+            self._part_done(frame, meaning[1], getattr(frame, meaning[2]))
+        elif kind.startswith(_PART_EVENTS):
+            part = frame.part or {}
+            if kind.endswith(".done") and (part_type := str(part.get("type"))) in _ITEM_OF_PART:
+                self._part_done(frame, part_type, part.get("text") or part.get("refusal"))
+        elif kind == "response.output_item.added" and frame.item is not None:
+            self._item_added(frame, frame.item)
+        elif kind == "response.output_item.done" and frame.item is not None:
+            self._find(frame, str(frame.item.get("type")), _ids(frame.item)).done(frame.item)
+        elif kind == "response.output_text.annotation.added" and frame.annotation:
+            if not (item := self._find(frame, "message", [frame.item_id])).finished:
+                draft = item.draft(_label(frame, "output_text"))
+                out.attach(draft, citations=[frame.annotation])
+        elif kind in _OPENING:
+            response = frame.response or Response()
+            out.start(response.id, response.model)
+        elif kind in _TERMINAL:
+            self._ending(frame.response or Response(), kind.removeprefix("response."))
+            out.finish()
+        elif kind in ("keepalive", "ping"):
+            out.keep_alive()
+        elif frame.output is not None and not frame.type and not out.started:
+            self._ending(frame, "completed")
+            out.proven = True
+        elif kind in ("error", "response.error") or frame.error:
+            raise Reported({"error": frame.error, "code": frame.code, "message": frame.message})
+        else:
+            raise Unrecognised
+        return None
+
+    def _delta(self, frame: Frame, item_type: str, part_type: str) -> Draft | None:
+        if not isinstance(frame.delta, str):
+            raise self.out.malformed("is a delta that lacks its text")
+        item = self._find(frame, item_type, [frame.item_id])
+        if item.finished:
+            raise self.out.malformed("is a delta for an item that has ended")
+        draft = item.delta(_label(frame, part_type), frame.delta)
+        if frame.logprobs:
+            self.out.attach(draft, logprobs=frame.logprobs)
+            return None
+        return draft
+
+    def _part_done(self, frame: Frame, part_type: str, text: object) -> None:
+        if text:
+            item = self._find(frame, _ITEM_OF_PART[part_type], [frame.item_id])
+            if not item.finished:
+                item.part_done(_label(frame, part_type), text)
+
+    def _item_added(self, frame: Frame, data: JSONObject) -> None:
+        kind, ids = str(data.get("type")), _ids(data)
+        item = self._by_id.get(ids[0] or "")
+        if item is None or item.kind != kind or item.finished:
+            item = self._new_item(kind, frame.output_index, ids)
+        item.added(data)
+
+    def _find(self, frame: Frame, kind: str, ids: list[str | None]) -> OutputItem:
+        """The item that an event is about: by `output_index`, since gateways change ids."""
+        if frame.output_index is not None:
+            item = self._by_index.get(frame.output_index)
+            if item is not None and item.kind == kind:
+                # A server may give two calls one index, and then only their call ids differ.
+                if len(ids) == 1 or kind != "function_call" or not ids[0]:
+                    return item
+                return self._by_id.get(ids[0]) or (
+                    self._new_item(kind, frame.output_index, ids) if item.finished else item
+                )
+        else:
+            self.out.note("missing_output_index")
+        self.steering_keys = _INDEXED_KEYS | {b"item_id"}
+        for id in ids:
+            if (item := self._by_id.get(id or "")) is not None and item.kind == kind:
+                return item
+        if frame.output_index is None and (item := self._latest.get(kind)) and not item.finished:
+            return item
+        return self._new_item(kind, frame.output_index, ids)
+
+    def _new_item(self, kind: str, index: int | None, ids: list[str | None]) -> OutputItem:
+        self.out.keep_frame()
+        if len(self._items) >= self.out.limits.max_blocks:
+            raise self.out.over_limit("the response has too many items (Limits.max_blocks)")
+        item = self._latest[kind] = OutputItem(self.out, kind)
+        self._items.append(item)
+        if index is not None:
+            self._by_index[index] = item
+        self._by_id.update(dict.fromkeys(filter(None, ids), item))
+        return item
+
+    def _ending(self, response: Response, status: str) -> None:
+        out = self.out
+        out.start(response.id, response.model)
+        if isinstance(response.status, str) and status in ("completed", "done"):
+            status = response.status
+        if usage := response.usage:
+            out.usage(
+                count(usage, "input_tokens"),
+                count(usage, "output_tokens"),
+                count(usage.get("input_tokens_details"), "cached_tokens"),
+                count(usage.get("input_tokens_details"), "cache_write_tokens"),
+                count(usage.get("output_tokens_details"), "reasoning_tokens"),
+            )
+        if status == "failed" or response.error:
+            raise Reported({"error": response.error or "the response failed"})
+        self._snapshot(response.output or [])
+        if status in ("completed", "done"):
+            out.stop(status, StopReason.STOP)
+        else:
+            raw = str((response.incomplete_details or {}).get("reason") or status)
+            out.stop(raw, INCOMPLETE_REASONS.get(raw, StopReason.INCOMPLETE))
+
+    def _snapshot(self, output: list[JSONObject]) -> None:
+        """Pair the final items with the streamed ones: by id, then by type and order."""
+        known = [
+            next(filter(None, map(self._by_id.get, filter(None, _ids(d)))), None) for d in output
+        ]
+        claimed = set(known)
+        spare = collections.defaultdict(list)
+        for item in reversed(self._items):
+            if item not in claimed:
+                spare[item.kind].append(item)
+        for data, found in zip(output, known, strict=True):
+            kind = str(data.get("type"))
+            if found is None or found.kind != kind:
+                found = spare[kind].pop() if spare[kind] else self._new_item(kind, None, [])
+            found.done(data)
+        for item in self._items:
+            item.done(None)
+
+
+def _ids(item: JSONObject) -> list[str | None]:
+    """An item's ids, the more dependable first."""
+    ids = (item.get("call_id") if item.get("type") == "function_call" else None, item.get("id"))
+    return [id if isinstance(id, str) else None for id in ids]
+
+
+def _label(frame: Frame, part_type: str) -> tuple[str, int | None]:
+    return part_type, frame.summary_index or frame.content_index or 0

@@ -1,0 +1,167 @@
+"""Requests to Responses bodies."""
+
+from typing import Any
+
+from ...json.codec import dumps, present
+from ...model.blocks import Content, Image, JSONObject, Opaque, Reasoning, Refusal, Text, ToolCall
+from ...model.request import ForceTool, Tool, VendorTool
+from ..builder import Builder
+from ..content import file_name, result_text, simplified
+from ..history import Answer, AssistantStep, HistoryRules, SentBlock, SystemStep
+
+_MAX_ID = 64
+
+
+class ResponsesBuilder(Builder):
+    history = HistoryRules(
+        call_id=".{1,64}", unique_call_ids=True, unsigned_reasoning=True, loose_signatures=False
+    )
+
+    def path(self) -> str:
+        return "/responses"
+
+    def takes_system_steps(self) -> bool:
+        return True
+
+    def render(self) -> JSONObject:
+        request, plan = self.request, self.thinking
+        if request.stop:
+            self.refuse("stop sequences", "use the openai-chat dialect")
+        body = present(
+            model=self.target.model,
+            instructions="\n\n".join([part.text for part in self.system]) or None,
+            input=self._input(),
+            stream=self.target.stream,
+            store=False,
+            max_output_tokens=request.max_tokens,
+            text=self._format(),
+        )
+        if plan.on is False:
+            body["reasoning"] = {"effort": "none"}
+        elif plan.on:
+            default = None if self.rules.thinks_by_default else "medium"
+            body["reasoning"] = present(effort=plan.effort or default, summary="auto")
+        if self.thinks:
+            body["include"] = ["reasoning.encrypted_content"]
+        if self.tools:
+            choice: Any = request.tool_choice
+            if isinstance(choice, ForceTool):
+                choice = {"type": "function", "name": choice.name}
+            body["tools"] = [_tool(tool) for tool in self.tools]
+            body |= present(tool_choice=choice, parallel_tool_calls=request.parallel_tool_calls)
+        return body | self.sampling(temperature="temperature", top_p="top_p")
+
+    def _format(self) -> JSONObject | None:
+        if (output := self.request.output) is None:
+            return None
+        if output.schema is None:
+            return {"format": {"type": "json_object"}}
+        details = present(name=output.name, description=output.description, schema=output.schema)
+        return {"format": {"type": "json_schema", **details, "strict": bool(output.strict)}}
+
+    def _input(self) -> list[JSONObject]:
+        items: list[JSONObject] = []
+        for step in self.steps:
+            if isinstance(step, AssistantStep):
+                items += self._output(step)
+                continue
+            if not isinstance(step, SystemStep):
+                items += [self._result(answer) for answer in step.answers]
+            if step.parts:
+                role = "system" if isinstance(step, SystemStep) else "user"
+                content = [self._part(part) for part in step.parts]
+                items.append({"type": "message", "role": role, "content": content})
+        return items
+
+    def _result(self, answer: Answer) -> JSONObject:
+        text, media = result_text(answer)
+        output = [self._part(part) for part in (Text(text), *media)] if media else text
+        return {"type": "function_call_output", "call_id": answer.call.id, "output": output}
+
+    def _part(self, part: Content) -> JSONObject:
+        part = simplified(part)
+        extra = part.extra or {}
+        if isinstance(part, Text):
+            return {"type": "input_text", "text": part.text, **extra}
+        if isinstance(part, Opaque):
+            return part.data
+        if isinstance(part, Image):
+            url = part.url if part.data is None and part.url else self.data_url(part)
+            return {"type": "input_image", "image_url": url, "detail": "auto", **extra}
+        if part.data is None:
+            return {"type": "input_file", "file_url": part.uri, **extra}
+        data = self.data_url(part)
+        return {"type": "input_file", "filename": file_name(part), "file_data": data, **extra}
+
+    def _output(self, step: AssistantStep) -> list[JSONObject]:
+        # Item ids tie reasoning to what it led to, and a pair with a half missing is refused.
+        # So unless the turn can go back whole, it goes back with no reasoning and no ids.
+        stored = (self.request.extra_body or {}).get("store")
+        whole = step.own and len(step.blocks) == len(step.message.blocks)
+        whole = whole and all(
+            (block.extra or {}).get("id")
+            and (block.signature or stored or "content" in (block.extra or {}))
+            for block in step.blocks
+            if isinstance(block, Reasoning)
+        )
+        items: list[JSONObject] = []
+        for block in step.blocks:
+            if isinstance(block, (Text, Refusal)):
+                _add_message(items, block, whole)
+            elif item := _item(block, whole):
+                items.append(item)
+        return items
+
+
+def _tool(tool: Tool | VendorTool) -> JSONObject:
+    if isinstance(tool, VendorTool):
+        return tool.data
+    named = present(type="function", name=tool.name, description=tool.description or None)
+    # Left unsaid, `strict` is true, and the schema is then rewritten or refused.
+    return {
+        **named,
+        "parameters": tool.parameters,
+        "strict": bool(tool.strict),
+        **(tool.extra or {}),
+    }
+
+
+def _add_message(items: list[JSONObject], block: Text | Refusal, with_id: bool) -> None:
+    extra = block.extra or {}
+    message = present(type="message", role="assistant", phase=extra.get("phase"))
+    if not with_id or not 0 < len(extra.get("id", "")) <= _MAX_ID:
+        items.append(message | {"content": block.text})
+        return
+    part: JSONObject = {"type": "refusal", "refusal": block.text}
+    if isinstance(block, Text):
+        part = {"type": "output_text", "text": block.text, "annotations": block.citations}
+    if items and items[-1].get("id") == extra["id"] and items[-1].get("type") == "message":
+        items[-1]["content"].append(part)
+    else:
+        items.append(message | {"id": extra["id"], "status": "completed", "content": [part]})
+
+
+def _item(block: SentBlock, whole: bool) -> JSONObject | None:
+    extra = block.extra or {}
+    if isinstance(block, ToolCall):
+        id = extra.get("id", "")
+        return present(
+            type="function_call",
+            id=id if whole and id.startswith("fc") and len(id) <= _MAX_ID else None,
+            call_id=block.id,
+            name=block.name,
+            namespace=extra.get("namespace"),
+            arguments=dumps(block.arguments).decode(),
+        )
+    if not whole:
+        return None
+    if isinstance(block, Reasoning):
+        return {
+            "type": "reasoning",
+            "summary": [],
+            **extra,
+            **present(encrypted_content=block.signature),
+        }
+    if isinstance(block, Image):
+        return {**extra, "result": block.data} if extra else None
+    return block.data if isinstance(block, Opaque) else None

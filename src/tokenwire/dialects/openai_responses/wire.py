@@ -1,0 +1,63 @@
+"""The fields of a Responses event or reply that we read."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from ...json.codec import Schema
+from ...model.blocks import JSONObject
+
+
+class Response(Struct, gc=False):
+    id: Any = None
+    model: Any = None
+    status: Any = None
+    output: list[JSONObject] | None = None
+    incomplete_details: JSONObject | None = None
+    usage: JSONObject | None = None
+    error: Any = None
+
+
+class Frame(Response, gc=False):
+    type: str | None = None
+    output_index: int | None = None
+    item_id: str | None = None
+    content_index: int | None = None
+    summary_index: int | None = None
+    delta: Any = None
+    text: Any = None
+    refusal: Any = None
+    arguments: Any = None
+    logprobs: list[JSONObject] | None = None
+    annotation: JSONObject | None = None
+    part: JSONObject | None = None
+    item: JSONObject | None = None
+    response: Response | None = None
+    code: Any = None
+    message: Any = None
+
+
+class Part(Struct, gc=False):
+    type: str | None = None
+    text: str | None = None
+    refusal: str | None = None
+    annotations: list[JSONObject] | None = None
+    logprobs: list[JSONObject] | None = None
+
+
+class Item(Struct, gc=False):
+    """An output item of a type that we model."""
+
+    id: str | None = None
+    status: str | None = None
+    phase: str | None = None
+    content: list[Part] | None = None
+    summary: list[Part] | None = None
+    encrypted_content: str | None = None
+    call_id: str | None = None
+    name: str | None = None
+    namespace: str | None = None
+    arguments: Any = None
+
+
+FRAME = Schema(Frame)

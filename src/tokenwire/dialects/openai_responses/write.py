@@ -1,0 +1,237 @@
+"""Blocks to Responses events and replies. Each block is one output item."""
+
+from types import MappingProxyType
+
+import attrs
+
+from ...framing.sse import encode_event
+from ...json.codec import dumps, present
+from ...model.blocks import (
+    Block,
+    BrokenToolCall,
+    Image,
+    JSONObject,
+    Opaque,
+    Reasoning,
+    Refusal,
+    Text,
+    ToolCall,
+)
+from ...model.errors import ErrorKind
+from ...model.message import NO_USAGE, Message, StopReason, Usage
+from ..openai_chat.fields import arguments_text
+from ..openai_chat.write import openai_error
+from ..writer import HOLE, Streamed, WriteDelta, Writer, around
+from .read import INCOMPLETE_REASONS
+
+# By item type: the family of its text events, and that of its part events.
+_FAMILIES = {
+    "message": ("response.output_text", "response.content_part"),
+    "reasoning": ("response.reasoning_summary_text", "response.reasoning_summary_part"),
+    "function_call": ("response.function_call_arguments", None),
+}
+
+
+class ResponsesWriter(Writer):
+    stop_words = MappingProxyType(
+        {
+            StopReason.STOP: "completed",
+            StopReason.TOOL_CALLS: "completed",
+            StopReason.LENGTH: "max_output_tokens",
+            StopReason.REFUSAL: "content_filter",
+            StopReason.INCOMPLETE: "incomplete",
+            StopReason.OTHER: "other",
+        }
+    )
+    stop_reasons = MappingProxyType({"completed": StopReason.STOP, **INCOMPLETE_REASONS})
+    sequential = exposes_broken_calls = has_refusals = True
+
+    def __init__(self, id: str | None, model: str | None, created: int) -> None:
+        super().__init__(id, model, created)
+        self._sequence = -1
+        self._items: list[JSONObject] = []
+        self._pieces: list[str] = []
+        self._place: JSONObject = {}
+        """The fields that tie an event to the open item."""
+
+    def start(self) -> bytes:
+        response = self._response("in_progress", [])
+        return b"".join(
+            self._event(f"response.{s}", response=response) for s in ("created", "in_progress")
+        )
+
+    def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
+        item = self._item(block, len(self._items)) or {}
+        opening = self._added(item, _part(block))
+        name = f"{_FAMILIES[item['type']][0]}.delta"
+        logprobs = {"logprobs": ()} if isinstance(block, Text) else {}
+        frame = dumps({"type": name, **self._place, **logprobs, "delta": HOLE})
+        text_of = around(b'event: %b\ndata: %b,"sequence_number":' % (name.encode(), frame[:-1]))
+
+        def write(text: str) -> bytes:
+            self._sequence += 1
+            self._pieces.append(text)
+            return b"%b%d}\n\n" % (text_of(text), self._sequence)
+
+        return opening, write
+
+    def close(self, block: Block, choice: int) -> bytes:
+        # Done events repeat exactly what the deltas said.
+        streamed = "".join(self._pieces)
+        self._pieces.clear()
+        if isinstance(block, Text | Reasoning):
+            block = attrs.evolve(block, text=streamed)
+        item = self._item(block, len(self._items)) or {}
+        if not (isinstance(block, Reasoning) and block.signature):  # a blob is tied to its own id
+            item = item | present(id=self._place["item_id"])
+        frames = []
+        if isinstance(block, ToolCall | BrokenToolCall):
+            done = f"{_FAMILIES['function_call'][0]}.done"
+            item["arguments"] = streamed
+            frames.append(
+                self._event(done, **self._place, name=block.name, arguments=item["arguments"])
+            )
+        elif isinstance(block, Text | Reasoning | Refusal) and (part := _part(block)):
+            texts, parts = _FAMILIES[item["type"]]
+            fields: JSONObject = {"text": block.text}
+            if isinstance(block, Refusal):
+                texts, fields = "response.refusal", {"refusal": block.text}
+                frames.append(self._event(f"{texts}.delta", **self._place, delta=block.text))
+            elif isinstance(block, Text):
+                fields["logprobs"] = ()
+            frames.append(self._event(f"{texts}.done", **self._place, **fields))
+            frames.append(self._event(f"{parts}.done", **self._place, part=part))
+        frames.append(
+            self._event("response.output_item.done", output_index=len(self._items), item=item)
+        )
+        self._items.append(item)
+        return b"".join(frames)
+
+    def whole(self, block: Block, choice: int) -> bytes:
+        if (item := self._item(block, len(self._items))) is None:
+            return b""
+        part = _part(Refusal("")) if isinstance(block, Refusal) else None
+        return self._added(item, part) + self.close(block, choice)
+
+    def finish(self, message: Message) -> bytes:
+        response = self._ending(message, self._items)
+        return self._event(f"response.{response['status']}", response=response)
+
+    def reply(self, message: Message) -> JSONObject:
+        items = (self._item(block, position) for position, block in enumerate(message.blocks))
+        return self._ending(message, [item for item in items if item])
+
+    def error_body(self, kind: ErrorKind, text: str, retry_after: float | None) -> JSONObject:
+        return openai_error(kind, text)
+
+    def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
+        # The flat fields are the documented form, and the nested ones make the SDK raise.
+        error = body["error"]
+        return self._event(
+            "error", code=error["code"], message=error["message"], param=None, error=error
+        )
+
+    def _added(self, item: JSONObject, part: JSONObject | None) -> bytes:
+        index = len(self._items)
+        self._place = {"item_id": item.get("id"), "output_index": index}
+        if item["type"] == "message":
+            item = item | {"status": "in_progress", "content": []}
+            self._place["content_index"] = 0
+        elif item["type"] == "reasoning":
+            item = {"type": "reasoning", "id": item["id"], "summary": []}
+            self._place["summary_index"] = 0
+        elif item["type"] == "function_call":
+            item = item | {"status": "in_progress", "arguments": ""}
+        added = self._event("response.output_item.added", output_index=index, item=item)
+        if part is None:
+            return added
+        return added + self._event(f"{_FAMILIES[item['type']][1]}.added", **self._place, part=part)
+
+    def _item(self, block: Block, position: int) -> JSONObject | None:
+        extra = block.extra or {}
+        suffix = f"{(self.id or '0')[-40:]}_{position}"
+        if isinstance(block, Text | Refusal):
+            message = present(type="message", id=f"msg_{suffix}", phase=extra.get("phase"))
+            return message | {"role": "assistant", "status": "completed", "content": [_part(block)]}
+        if isinstance(block, Reasoning):
+            summary = [_part(block)] if block.text else []
+            id = extra.get("id", f"rs_{suffix}")
+            return present(
+                type="reasoning", id=id, summary=summary, encrypted_content=block.signature
+            )
+        if isinstance(block, ToolCall | BrokenToolCall):
+            return present(
+                type="function_call",
+                id=f"fc_{suffix}",
+                call_id=block.id,
+                name=block.name,
+                namespace=extra.get("namespace"),
+                arguments=arguments_text(block),
+                status="completed" if isinstance(block, ToolCall) else "incomplete",
+            )
+        if isinstance(block, Image) and block.data:
+            format = (block.media_type or "png").rpartition("/")[2]
+            image = {"type": "image_generation_call", "id": f"ig_{suffix}", "status": "completed"}
+            return image | extra | {"output_format": format, "result": block.data}
+        return (
+            block.data
+            if isinstance(block, Opaque) and block.data.get("type") == block.type
+            else None
+        )
+
+    def _ending(self, message: Message, items: list[JSONObject]) -> JSONObject:
+        word = message.raw_stop_reason
+        response = self._response("completed" if word == "completed" else "incomplete", items)
+        if word != "completed":
+            response["incomplete_details"] = {"reason": word}
+        return response | {"usage": None if message.usage == NO_USAGE else _usage(message.usage)}
+
+    def _response(self, status: str, items: list[JSONObject]) -> JSONObject:
+        return {
+            "id": self.id or "resp_0",
+            "object": "response",
+            "created_at": self.created,
+            "model": self.model or "",
+            "status": status,
+            "output": items,
+            "error": None,
+            "incomplete_details": None,
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": (),
+        }
+
+    def _event(self, kind: str, **fields: object) -> bytes:
+        self._sequence += 1
+        return encode_event(
+            dumps({"type": kind, **fields, "sequence_number": self._sequence}), kind.encode()
+        )
+
+
+def _part(block: Block) -> JSONObject | None:
+    if isinstance(block, Text):
+        logprobs = present(logprobs=block.logprobs or None)
+        return {
+            "type": "output_text",
+            "text": block.text,
+            "annotations": block.citations,
+            **logprobs,
+        }
+    if isinstance(block, Refusal):
+        return {"type": "refusal", "refusal": block.text}
+    if isinstance(block, Reasoning) and not block.redacted:
+        return {"type": "summary_text", "text": block.text}
+    return None
+
+
+def _usage(usage: Usage) -> JSONObject:
+    input, output = usage.input_tokens or 0, usage.output_tokens or 0
+    return {
+        "input_tokens": input,
+        "output_tokens": output,
+        "total_tokens": input + output,
+        "input_tokens_details": present(
+            cached_tokens=usage.cache_read_tokens or 0, cache_write_tokens=usage.cache_write_tokens
+        ),
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
+    }

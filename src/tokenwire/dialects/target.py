@@ -1,0 +1,65 @@
+"""Where a request is going, as far as its body is concerned."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import attrs
+
+from ..model.message import Origin
+from .models import ModelRules
+
+# A message with no known provider belongs to its dialect's own vendor.
+_OWN_VENDORS = {"openai-chat": "openai", "openai-responses": "openai"}
+
+
+@attrs.frozen(kw_only=True)
+class Quirks:
+    """How one vendor's `openai-chat` differs. The defaults suit most compatible servers."""
+
+    max_tokens_field: str = "max_tokens"
+    seed_field: str = "seed"
+    asks_for_usage: bool = True
+    """Whether a stream has usage only if `stream_options` asks for it."""
+    thinking: Literal[
+        "reasoning_effort", "thinking", "reasoning", "enable_thinking", "chat_template_kwargs"
+    ] = "reasoning_effort"
+    """The body field that switches thinking."""
+    reasoning_field: str | None = None
+    """The field of an assistant message that its reasoning goes back in. "content" is a part."""
+    missing_reasoning: str | None = None
+    """What goes in that field on a turn that has no reasoning, if the field is required."""
+    call_id: str = ".+"
+    """A regular expression for the tool call ids that it takes."""
+    unique_call_ids: bool = False
+    developer_role: bool = False
+    single_system: bool = False
+    """Whether it takes only one system message, at the start."""
+    json_schema: bool = True
+    documents: bool = True
+    image_urls: bool = True
+    top_k: bool = True
+    cache_markers: bool = False
+
+
+@attrs.frozen(kw_only=True)
+class Target:
+    vendor: str
+    dialect: str
+    model: str
+    rules: ModelRules
+    quirks: Quirks
+    stream: bool
+    context_window: int | None = None
+    system_preamble: str | None = None
+    headers: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    """Those that the caller gave."""
+
+    def made(self, origin: Origin | None) -> bool:
+        """Whether this vendor made a message, and so may see its signatures and own blocks."""
+        if origin is None or origin.dialect != self.dialect:
+            return False
+        return (origin.provider or _OWN_VENDORS.get(self.dialect, self.dialect)) == self.vendor
+
+    def speaks(self, origin: Origin | None) -> bool:
+        """Whether fields that a caller wrote for `origin` mean anything here."""
+        return origin is None or origin.dialect == self.dialect

@@ -1,0 +1,48 @@
+"""One thinking setting, turned into what a given model takes."""
+
+import attrs
+
+from ..model.errors import RequestError
+from ..model.request import EFFORTS, Effort, Thinking
+from .models import ModelRules
+
+BUDGETS: dict[Effort, int] = dict(
+    zip(EFFORTS, (1024, 2048, 8192, 16384, 32768, 60000), strict=True)
+)
+
+
+@attrs.frozen
+class ThinkingPlan:
+    """What to send. At most one of `effort` and `budget` is set, and only when `on`."""
+
+    on: bool | None = None
+    """`None` leaves it to the model."""
+    effort: Effort | None = None
+    budget: int | None = None
+
+
+def plan_thinking(asked: Thinking | None, model: str, rules: ModelRules) -> ThinkingPlan:
+    if asked is None or (asked == "off" and not rules.can_think):
+        return ThinkingPlan()
+    if not rules.can_think:
+        raise RequestError(f"{model} cannot think: leave `thinking` out")
+    if asked == "off":
+        if rules.thinking_off == "impossible":
+            raise RequestError(f"{model} cannot turn thinking off: ask for 'low' instead")
+        return ThinkingPlan(False)
+    if rules.budget and (isinstance(asked, int) or not rules.efforts):
+        wanted = asked if isinstance(asked, int) else BUDGETS["medium" if asked == "on" else asked]
+        return ThinkingPlan(True, budget=min(max(wanted, rules.budget[0]), rules.budget[1]))
+    if asked == "on" or not rules.efforts:
+        return ThinkingPlan(True)
+    if isinstance(asked, int):
+        asked = next((level for level in EFFORTS[1:] if asked <= BUDGETS[level]), "max")
+    return ThinkingPlan(True, effort=nearest_effort(asked, rules.efforts))
+
+
+def nearest_effort(wanted: Effort, accepted: tuple[Effort, ...]) -> Effort:
+    """A tie goes to the level nearer "high"."""
+    place = EFFORTS.index
+    return min(
+        accepted, key=lambda e: (abs(place(e) - place(wanted)), abs(place(e) - place("high")))
+    )
