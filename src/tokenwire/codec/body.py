@@ -1,0 +1,320 @@
+"""The forms a response body takes, and how each hands its frames to a reader.
+
+Content-Type is often wrong or absent, so the status and the first byte choose the form. The
+leniency that real vendors need of SSE lives here, on top of the strict framing.
+"""
+
+import re
+from typing import Any
+
+import msgspec
+
+from ..assembly import Assembler, Draft
+from ..dialects.reader import Reader, Reported, Unrecognised
+from ..dialects.registry import dialect_of
+from ..framing.document import ArraySplitter, ClipSplitter, WholeSplitter
+from ..framing.eventstream import EventStreamSplitter
+from ..framing.ndjson import LineSplitter
+from ..framing.splitter import Splitter
+from ..framing.sse import SSESplitter, fields, lone_data
+from ..json.codec import ANYTHING, loads
+from ..json.repair import BadJSON
+from ..model.errors import MalformedError
+
+_DONE = b"[DONE]"
+_SSE_FIELDS = (b"", b"data", b"event", b"id", b"retry", b"error")
+_PING_NAMES = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
+_is_field_name = re.compile(rb"[\w-]{1,64}").fullmatch
+_ERROR_BODY_BYTES = 1 << 20
+_PAGE_BYTES = 4096
+
+
+class Cut(Exception):
+    """The last frame is not whole."""
+
+
+class Body:
+    """One form of body, being read."""
+
+    splitter: Splitter
+    payload = b""
+    """The JSON of the latest frame."""
+    passed_on = False
+    """Whether any JSON was passed on as `Unknown`."""
+
+    def __init__(self, reader: Reader, dialect: str) -> None:
+        self.reader = reader
+        self.out: Assembler = reader.out
+        self.dialect = dialect
+        self.splitter = self.make_splitter(reader.out.limits.max_frame_bytes)
+
+    def make_splitter(self, limit: int) -> Splitter:
+        raise NotImplementedError
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the body's own syntax shows that nothing more can follow."""
+        return False
+
+    def read(self, frame: bytes) -> Draft | None:
+        """Read a whole frame. The result is that of `Reader.event`."""
+        raise NotImplementedError
+
+    def read_rest(self, rest: bytes) -> None:
+        """Read what the end of input left unterminated, or raise `Cut`."""
+        if rest:
+            try:
+                self.read(rest.rstrip(b"\r\n"))
+            except BadJSON as fault:
+                raise Cut if fault.cut else fault from None
+
+    def deliver(self, payload: bytes, name: bytes | None) -> Draft | None:
+        """Give the reader a frame's JSON. Bare JSON has no `name`."""
+        self.payload = payload
+        try:
+            if name is None:
+                return self.reader.document(payload)
+            return self.reader.event(payload, name)
+        except Unrecognised:
+            self._stranger(payload, name, None)
+        except msgspec.ValidationError as mismatch:
+            self._stranger(payload, name, mismatch)
+        return None
+
+    def _stranger(self, payload: bytes, name: bytes | None, mismatch: Exception | None) -> None:
+        """Work out what JSON is that the reader could not use."""
+        from ..dialects.errors import is_error  # its imports are slow, and most streams need none
+
+        out = self.out
+        value = out.parse(ANYTHING, payload)
+        if is_error(value):
+            raise Reported(value)
+        if not isinstance(value, dict):
+            raise out.malformed(f"is JSON, but not an object of the {self.dialect} dialect")
+        if mismatch is not None and (self.reader.recognises(value) or self.reader.binary):
+            raise out.malformed(f"does not fit the {self.dialect} dialect: {str(mismatch)!a}")
+        if name in _PING_NAMES or value.get("type") in ("ping", "keepalive") or not value:
+            out.keep_alive()
+        elif not out.started and (other := dialect_of(value)) not in (None, self.dialect):
+            raise out.malformed(f"is in the {other} dialect, not {self.dialect}")
+        elif not out.started and name is None:
+            raise out.malformed(f"is JSON, but not a response in the {self.dialect} dialect")
+        else:
+            self.passed_on = True
+            out.unknown()
+
+
+class SSEBody(Body):
+    def make_splitter(self, limit: int) -> Splitter:
+        return SSESplitter(limit)
+
+    def read(self, frame: bytes) -> Draft | None:
+        if (found := lone_data(frame) or self._fields(frame)) is None:
+            return None
+        name, data = found
+        if data[:1] == b"{" and name != b"error":
+            return self.deliver(data, name)
+        data = data.strip()
+        if name == b"error":
+            raise Reported(self._error_body(data))
+        if data == _DONE:
+            if self.passed_on and not self.out.started:
+                raise self.out.malformed(f"ends a stream that is not in the {self.dialect} dialect")
+            self.reader.done_marker()
+        elif not data or name in _PING_NAMES:
+            self.out.keep_alive()
+        else:
+            return self.deliver(data, name)
+        return None
+
+    def _fields(self, frame: bytes) -> tuple[bytes, bytes] | None:
+        out = self.out
+        lines = fields(frame)
+        name = b""
+        data = []
+        strange = False
+        for position, (field, value) in enumerate(lines):
+            if field == b"data":
+                data.append(value)
+            elif field == b"event":
+                name = value
+            elif field == b"error":  # older llama.cpp
+                return field, value
+            elif field.lstrip().startswith((b"{", b"[")) and not data:
+                # Gemini reports a failure in mid-stream as plain JSON over several lines.
+                out.note("bare_json")
+                return name, b"\n".join(frame.splitlines()[position:])
+            elif field not in _SSE_FIELDS and (field + value).strip():
+                # The standard ignores an unknown field, but this one may be a damaged data line.
+                if not _is_field_name(field) or b"{" in value or b"}" in value:
+                    kind = (
+                        "an HTML page" if field.lstrip()[:1] == b"<" else "not a server-sent event"
+                    )
+                    raise out.malformed(f"is {kind}")
+                strange = True
+        if strange and not data:
+            out.unknown()
+            return None
+        return name, b"\n".join(data)
+
+    def _error_body(self, data: bytes) -> Any:
+        try:
+            return self.out.parse(ANYTHING, data)
+        except BadJSON as fault:
+            if fault.cut and data:
+                raise
+            return data.decode(errors="replace")
+
+    def read_rest(self, rest: bytes) -> None:
+        """A last event that is whole JSON counts, even with no blank line after it."""
+        if not rest:
+            return
+        lines = fields(rest)
+        ended = rest.endswith((b"\n", b"\r"))
+        data = b"".join(value for field, value in lines if field == b"data").strip()
+        if self.out.proven and _DONE.startswith(data) and data != _DONE:
+            # All that is lost is part of a final marker, or a whole comment.
+            *earlier, (last, _) = lines
+            is_harmless = (last == b"data" or b"data".startswith(last)) if last else ended
+            if is_harmless and all(field in (b"", b"data") for field, _ in earlier):
+                return
+        if not data and not any(
+            field[:1] in (b"{", b"[") or field == b"error" for field, _ in lines
+        ):
+            field = lines[-1][0]
+            if self.out.started or any(known.startswith(field) for known in _SSE_FIELDS):
+                raise Cut
+            raise self.out.malformed("is not a server-sent event")
+        if _DONE.startswith(data) and data and data != _DONE:
+            raise Cut
+        super().read_rest(rest)
+        self.out.note("no_final_blank_line")
+
+
+class JSONBody(Body):
+    """NDJSON, or one document, which may run over many lines."""
+
+    _is_first = True
+
+    def make_splitter(self, limit: int) -> Splitter:
+        return LineSplitter(limit)
+
+    def read(self, frame: bytes) -> Draft | None:
+        if not self._is_first:
+            return self.deliver(frame, None)
+        self._is_first = False
+        try:
+            if frame != b"{":
+                return self.deliver(frame, None)
+        except BadJSON as fault:
+            if not fault.cut:
+                raise
+        start = self.splitter.start
+        self.splitter = WholeSplitter(self.splitter.limit)
+        self.splitter.take(frame + b"\n", 0, start)
+        return None
+
+    def read_rest(self, rest: bytes) -> None:
+        self._is_first = False
+        super().read_rest(rest)
+
+
+class WholeBody(Body):
+    def make_splitter(self, limit: int) -> Splitter:
+        return WholeSplitter(limit)
+
+    def read(self, frame: bytes) -> Draft | None:
+        return self.deliver(frame, None)
+
+
+class ArrayBody(WholeBody):
+    splitter: ArraySplitter
+
+    def make_splitter(self, limit: int) -> Splitter:
+        return ArraySplitter(limit)
+
+    @property
+    def is_closed(self) -> bool:
+        return self.splitter.closed
+
+    def read_rest(self, rest: bytes) -> None:
+        if not self.splitter.closed:
+            raise Cut
+
+
+class BinaryBody(Body):
+    splitter: EventStreamSplitter
+
+    def make_splitter(self, limit: int) -> Splitter:
+        return EventStreamSplitter(limit)
+
+    def read(self, frame: bytes) -> Draft | None:
+        headers, payload = self.splitter.unpack(frame)
+        kind = headers.get(":message-type", "event")
+        if kind == "event":
+            self.deliver(payload, str(headers.get(":event-type", "")).encode())
+        elif kind == "exception":
+            raise Reported(_error_body(payload), str(headers.get(":exception-type", "")))
+        elif kind == "error":
+            raise Reported(str(headers.get(":error-message")), str(headers.get(":error-code", "")))
+        else:
+            self.out.unknown()
+        return None
+
+    def read_rest(self, rest: bytes) -> None:
+        if rest:
+            raise Cut
+
+
+class ForeignBody(Body):
+    """A body that no dialect of this framing could be, such as a gateway's web page."""
+
+    def make_splitter(self, limit: int) -> Splitter:
+        return ClipSplitter(min(limit, _PAGE_BYTES))
+
+    def read(self, frame: bytes) -> Draft | None:
+        if frame.startswith(b"<"):
+            title = re.search(rb"(?i)<title>([^<]{1,200})", frame)
+            titled = f" titled {title[1].decode(errors='replace').strip()!r}" if title else ""
+            what = f"an HTML page{titled}"
+        elif frame.startswith(b"\x1f\x8b"):
+            what = "compressed with gzip"
+        elif frame.startswith(b"\0") and b":event-type" in frame:
+            what = "in the bedrock dialect"
+        else:
+            what = "text" if self.reader.binary and frame[:16].isascii() else "binary data"
+        message = f"the body is {what}, not a response in the {self.dialect} dialect"
+        raise MalformedError(message, offset=self.out.frame_offset, raw=frame)
+
+
+class ErrorBody(Body):
+    """The body of a response whose status says that it failed."""
+
+    def make_splitter(self, limit: int) -> Splitter:
+        return ClipSplitter(min(limit, _ERROR_BODY_BYTES))
+
+    def read(self, frame: bytes) -> Draft | None:
+        if frame.startswith((b"data:", b"event:")):
+            frame = next((value for field, value in fields(frame) if field == b"data"), frame)
+        raise Reported(_error_body(frame))
+
+    def read_rest(self, rest: bytes) -> None:
+        self.read(rest)
+
+
+def _error_body(data: bytes) -> Any:
+    try:
+        return loads(data, 64)[0]
+    except BadJSON:
+        return data.decode(errors="replace")
+
+
+def form_of(first_byte: int, reader: Reader) -> type[Body]:
+    """The form of a successful response that begins with this byte."""
+    if first_byte == ord("{"):
+        return JSONBody
+    if first_byte == ord("["):
+        return ArrayBody if reader.streams_arrays else WholeBody
+    if first_byte == ord("<") or not 32 < first_byte < 127:
+        return BinaryBody if reader.binary and first_byte < 9 else ForeignBody
+    return ForeignBody if reader.binary else SSEBody

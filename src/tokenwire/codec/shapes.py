@@ -1,0 +1,136 @@
+"""Shapes: what runs of delta frames have in common, as regular expressions.
+
+A shape is made from one frame that the general path has read. It is that frame's bytes, with holes
+for the text and for values that the reader ignores (timestamps, padding, sequence numbers). Any
+frame that fits would parse to the same thing with another text.
+
+A shape holds no ids, so it serves every later stream from that vendor, from a block's first delta.
+"""
+
+import functools
+import re
+from typing import NamedTuple
+
+import msgspec
+
+from ..dialects.reader import Reader
+
+decode_text = msgspec.json.Decoder(str).decode
+BAD_TEXT = (msgspec.DecodeError, UnicodeDecodeError)
+
+MIN_FRAME, _MAX_FRAME = 22, 2048
+_SHAPES_KEPT = 12
+
+_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
+_tokens = re.compile(
+    rb"(%b)(?:[ \t]*:[ \t]*(%b|[0-9]+(?=[ ,}])))?|([{\[])|[}\]]" % (_STRING, _STRING)
+).finditer
+# Loose, because that is twice as fast: decoding what it catches proves it to be one string.
+# It never catches an empty string, which would make no event.
+_TEXT_HOLE = rb'("[^"]++"[^\r\n]{0,2000}?)'
+_MIRROR_HOLE = rb"(?:\1)"
+_STRING_HOLE = rb'"[ !#-\[\]-~]*+"'
+_NUMBER_HOLE = rb"(?:[1-9][0-9]{0,17}+|0)"
+_fits_hole = re.compile(_STRING_HOLE + b"|" + _NUMBER_HOLE).fullmatch
+
+
+class Shape(NamedTuple):
+    head: re.Pattern[bytes]
+    """Matches a frame up to the first value that changes within a run."""
+    tail: re.Pattern[bytes]
+    """Matches the rest and the terminator, and catches the text."""
+
+
+class _Hole(NamedTuple):
+    start: int
+    end: int
+    pattern: bytes
+    steers: bool = False
+    """A number that decides where the text goes. It may differ between runs, but not within one."""
+
+
+_known: dict[object, tuple[Shape, ...]] = {}
+
+
+def recall(
+    frame: bytes, text: str, reader: Reader, terminator: bytes
+) -> tuple[bytes, Shape] | None:
+    """The head of a delta frame, and its shape, if that is a known one."""
+    ended = frame + b"\n\n"
+    for shape in _known.get((type(reader), reader.steering_keys, terminator), ()):
+        if (head := shape.head.match(frame)) and (tail := shape.tail.match(ended, head.end())):
+            if tail.end() > len(frame) and _spells(tail[1], text):
+                return head[0], shape
+    return None
+
+
+def learn(
+    frame: bytes, payload: bytes, earlier: bytes, text: str, reader: Reader, terminator: bytes
+) -> tuple[bytes, Shape] | None:
+    """The head and shape of a delta frame. An `earlier` one of its run shows what changes."""
+    if not MIN_FRAME <= len(frame) <= _MAX_FRAME or not frame.endswith(payload):
+        return None
+    if not payload.endswith(b"}") or b"\n" in payload:
+        return None
+    holes = _holes(frame, len(frame) - len(payload), text, reader)
+    if holes is None:
+        return None
+    split = next(
+        hole.start
+        for hole in holes
+        if hole.pattern == _TEXT_HOLE
+        or not (hole.steers or frame[: hole.end + 1] == earlier[: hole.end + 1])
+    )
+    end = len(frame[:-1].rstrip(b" "))  # Anthropic pads before the last brace
+    head = _pattern(frame, 0, split, [hole for hole in holes if hole.start < split])
+    tail = _pattern(frame, split, end, [h for h in holes if h.start >= split and not h.steers])
+    shape = Shape(_compile(head), _compile(tail + rb" *+\}" + terminator))
+    key = (type(reader), reader.steering_keys, terminator)
+    others = [known for known in _known.get(key, ()) if known != shape]
+    _known[key] = (shape, *others[: _SHAPES_KEPT - 1])
+    return frame[:split], shape
+
+
+def _holes(frame: bytes, start: int, text: str, reader: Reader) -> list[_Hole] | None:
+    holes = []
+    depth = 0
+    has_text = False
+    for token in _tokens(frame, start):
+        key, value, opening = token.groups()
+        if key is None:
+            depth += 1 if opening else -1
+        elif value is not None:
+            key = key[1:-1]
+            if b"\\" in key:
+                return None
+            if key in reader.text_keys:
+                if _spells(value, text):  # more than once, where a vendor mirrors it
+                    holes.append(_Hole(*token.span(2), _MIRROR_HOLE if has_text else _TEXT_HOLE))
+                    has_text = True
+            elif _fits_hole(value):
+                ignored = key not in reader.steering_keys if depth == 1 else key in reader.idle_keys
+                if value.isdigit():
+                    holes.append(_Hole(*token.span(2), _NUMBER_HOLE, steers=not ignored))
+                elif ignored:
+                    holes.append(_Hole(*token.span(2), _STRING_HOLE))
+    return holes if has_text else None
+
+
+def _pattern(frame: bytes, position: int, end: int, holes: list[_Hole]) -> bytes:
+    pieces = []
+    for hole in holes:
+        pieces += [re.escape(frame[position : hole.start]), hole.pattern]
+        position = hole.end
+    return b"".join(pieces) + re.escape(frame[position:end])
+
+
+def _spells(value: bytes, text: str) -> bool:
+    try:
+        return decode_text(value) == text
+    except BAD_TEXT:
+        return False
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(pattern: bytes) -> re.Pattern[bytes]:
+    return re.compile(pattern)

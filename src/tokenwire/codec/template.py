@@ -1,0 +1,81 @@
+"""The fast path: a delta that differs from the last only in its text is matched, not parsed.
+
+Nearly all of a stream is runs of such frames. A template is a `Shape` bound to one run: the bytes
+of its head, which hold the ids and indexes, and the open block that the text goes to.
+"""
+
+import collections
+from collections.abc import Callable
+from typing import Any
+
+from ..assembly import Assembler, Draft
+from ..assembly.assembler import PIECE_OVERHEAD
+from ..model.events import Event, ThawedDelta
+from .shapes import BAD_TEXT, MIN_FRAME, Shape, decode_text
+
+_MOST_SIZE_A_BYTE = 2 + PIECE_OVERHEAD // MIN_FRAME
+_discard = collections.deque[str](maxlen=0).append
+
+
+class Template:
+    """Handles frames like one sample, for one open block."""
+
+    __slots__ = (
+        "_counted",
+        "choice",
+        "delta",
+        "draft",
+        "head",
+        "index",
+        "keep",
+        "sample",
+        "tail",
+        "until",
+    )
+
+    def __init__(self, sample: bytes, head: bytes, shape: Shape, draft: Draft) -> None:
+        self.sample = sample
+        self.head = head
+        self.tail = shape.tail
+        self.draft = draft
+        self.index = draft.index
+        self.choice = draft.choice
+        self.delta: Any = draft.delta
+        self.keep: Callable[[str], None] = draft.pieces.append if draft.keeps_text else _discard
+        self.until = 0
+        """The offset up to which matching cannot pass a limit, so that it need not check any."""
+        self._counted = len(draft.pieces)
+
+    def arm(self, out: Assembler, offset: int) -> None:
+        """Get ready to match frames from `offset` on."""
+        self._counted = len(self.draft.pieces)
+        safe = min(out.room // _MOST_SIZE_A_BYTE, out.limits.max_frame_bytes)
+        self.until = offset + safe
+
+    def settle(self, out: Assembler) -> None:
+        """Count the text matched since `arm` against the message's size."""
+        if added := self.draft.pieces[self._counted :]:
+            out.charge(self.draft, len("".join(added)) + PIECE_OVERHEAD * len(added))
+        self.until = 0
+
+    def run(self, data: bytes, position: int, base: int, events: list[Event]) -> int:
+        """Read frames from `position` for as long as they fit, and return where that stopped."""
+        head, size, match = self.head, len(self.head), self.tail.match
+        index, choice, delta, keep = self.index, self.choice, self.delta, self.keep
+        end = self.until - base
+        try:
+            while data[position : (start := position + size)] == head and (
+                found := match(data, start, end)
+            ):
+                text = decode_text(found[1])
+                keep(text)
+                event = ThawedDelta()
+                event.index = index
+                event.text = text
+                event.choice = choice
+                event.__class__ = delta
+                events.append(event)
+                position = found.end()
+        except BAD_TEXT:
+            pass  # the general path will repair it, or say what is wrong
+        return position

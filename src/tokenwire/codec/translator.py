@@ -1,0 +1,50 @@
+"""One dialect's response bytes to another's."""
+
+from typing import Unpack
+
+from .decoder import Chunk, Decoder, ResponseOptions
+from .encoder import JSON_TYPE, Encoder, error_status
+
+
+class Translator:
+    """Translates as the bytes arrive. A cut or failed source ends in the target's own error.
+
+    It takes `Decoder`'s keywords, and `Encoder`'s `stream`, `model` and `created`.
+    """
+
+    __slots__ = ("_encoder", "decoder")
+
+    def __init__(
+        self,
+        source: str,
+        target: str,
+        *,
+        stream: bool = True,
+        model: str | None = None,
+        created: int = 0,
+        **options: Unpack[ResponseOptions],
+    ) -> None:
+        self.decoder = Decoder(source, **options)
+        """Has the usage and the verdict."""
+        self._encoder = Encoder(target, stream=stream, source=source, model=model, created=created)
+        if not 200 <= (status := options.get("status", 200)) < 300:
+            self._encoder.status = error_status(status)
+            self._encoder.headers = {"content-type": JSON_TYPE}
+
+    @property
+    def status(self) -> int:
+        """The HTTP status to send on. It and `headers` are final once any bytes are out."""
+        return self._encoder.status
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return self._encoder.headers
+
+    def feed(self, chunk: Chunk) -> bytes:
+        events = self.decoder.feed(chunk)
+        if len(events) == 1:
+            return self._encoder.encode(events[0])
+        return b"".join(map(self._encoder.encode, events))
+
+    def finish(self, cause: BaseException | None = None) -> bytes:
+        return b"".join(map(self._encoder.encode, self.decoder.finish(cause)))
