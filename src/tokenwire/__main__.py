@@ -1,0 +1,5 @@
+"""`python -m tokenwire`."""
+
+from .cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,355 @@
+"""One call to a provider, as a state machine: attempts, deadlines, backoff and giving up.
+
+A driver asks `next_action`, does that, and reports what happened. Each report returns events.
+
+    Send --response--> Read --data--> Read ... --> Close --> Stop
+      |                  |                           |
+      +---- failure, timeout, eof ----------------> Close --> Wait --> Send
+"""
+
+import email.utils
+import math
+import random
+from collections.abc import Callable
+from typing import Any, TypeAlias, Unpack
+
+import attrs
+
+from ..codec.decoder import Decoder, DecoderOptions, Headers, lower_case
+from ..model.call_events import CallEvent, Restart, Retrying
+from ..model.errors import DeadlineError, ProviderError, StreamError, TransportError
+from ..model.events import (
+    BlockEnd,
+    Done,
+    Failed,
+    KeepAlive,
+    RawFrame,
+    ReasoningDelta,
+    TextDelta,
+    ToolCallDelta,
+    ToolCallStart,
+)
+from ..model.http import REDACTED, HTTPRequest
+from ..model.message import NO_USAGE, NOTHING_ARRIVED, Message, Usage
+from ..model.request import Request
+from .policy import DEFAULT_RETRY, DEFAULT_TIMEOUTS, Retry, Timeouts
+from .provider import Provider
+from .recording import AttemptRecorder, Ending, Recorder
+
+_CONTENT = frozenset({TextDelta, ReasoningDelta, ToolCallDelta, ToolCallStart, BlockEnd})
+_NO_PROGRESS = frozenset({KeepAlive, RawFrame})
+
+
+@attrs.frozen
+class Send:
+    """Connect by `connect_by`, send the request, and get the response's head by `deadline`."""
+
+    request: HTTPRequest
+    connect_by: float
+    deadline: float
+
+
+@attrs.frozen
+class Read:
+    """Get the next bytes of the body by `deadline`."""
+
+    deadline: float
+
+
+@attrs.frozen
+class Close:
+    """Let go of the connection. If `reusable`, the rest of the body is only its ending."""
+
+    reusable: bool
+
+
+@attrs.frozen
+class Wait:
+    until: float
+
+
+@attrs.frozen
+class Stop:
+    """The call is over, and `result()` has its outcome."""
+
+
+Action: TypeAlias = Send | Read | Close | Wait | Stop
+
+
+class Call:
+    """Times are seconds on any clock that never goes back.
+
+    Args:
+        stream: whether to ask for a streamed response.
+        unseen: the caller shows no events to anyone, so the reply may always begin again.
+        jitter: gives a random number in [0, 1).
+    """
+
+    def __init__(
+        self,
+        provider: Provider,
+        request: Request,
+        *,
+        retry: Retry = DEFAULT_RETRY,
+        timeouts: Timeouts = DEFAULT_TIMEOUTS,
+        stream: bool = True,
+        unseen: bool = False,
+        jitter: Callable[[], float] = random.random,
+        record: Recorder | None = None,
+        **options: Unpack[DecoderOptions],
+    ) -> None:
+        self._provider = provider
+        self._request = request
+        self._retry = retry
+        self._timeouts = timeouts
+        self._stream = stream
+        self._may_restart = unseen or retry.restart
+        self._jitter = jitter
+        self._record = record
+        self._options = options
+        self.attempts = 0
+        self.retries: list[Retrying] = []
+        self.decoder: Decoder | None = None
+        """That of the latest response."""
+        self._reading: Decoder | None = None
+        self._recorder: AttemptRecorder | None = None
+        self._secrets: list[str] = []
+        self._close: Close | None = None
+        self._resume_at = -math.inf
+        self._outcome: Message | StreamError | None = None
+        self._failed_usage = NO_USAGE
+        self._give_up_at = math.inf
+        self._stall = timeouts.stall
+        self._has_content = False
+        self._unreported = 0
+        # Silence counts only while the driver waits on the network, so a slow caller is no stall.
+        self._allowed = self._silence_left = timeouts.first_content
+        self._waiting_since = 0.0
+
+    def next_action(self, now: float) -> Action:
+        """What to do now. Raises `RequestError` if the request cannot be built."""
+        if self._reading is not None:
+            return Read(self.read_deadline(now))
+        if self._close is not None:
+            close, self._close = self._close, None
+            return close
+        if self._outcome is not None:
+            return Stop()
+        if now < self._resume_at:
+            return Wait(self._resume_at)
+        return self._send(now)
+
+    def read_deadline(self, now: float) -> float:
+        """The deadline of a `Read`, for a driver that knows it is reading and wants no object."""
+        self._waiting_since = now
+        deadline = now + self._silence_left
+        return deadline if deadline < self._give_up_at else self._give_up_at
+
+    def response(
+        self, status: int, headers: Headers, now: float, *, unix_time: float | None = None
+    ) -> list[CallEvent]:
+        """The head arrived. `unix_time` measures a retry-after date if there is no Date header."""
+        found = lower_case(headers)
+        if self._recorder is not None:
+            self._recorder.response(status, found, now)
+        if unix_time is not None and "retry-after" in found and "date" not in found:
+            found = {**found, "date": email.utils.formatdate(unix_time, usegmt=True)}
+        provider = self._provider
+        self.decoder = self._reading = Decoder(
+            provider.dialect,
+            status=status,
+            headers=found,
+            provider=provider.vendor.name,
+            **self._options,
+        )
+        self._silence_left -= now - self._waiting_since
+        if not 200 <= status < 300:  # no model is thinking behind an error's body
+            self._silence_left = min(self._silence_left, self._timeouts.connect)
+        return []
+
+    def data(self, chunk: bytes, now: float) -> list[CallEvent]:
+        """Bytes of the body arrived."""
+        decoder = self._reading
+        if decoder is None:
+            return self._not_reading()
+        if self._recorder is not None:
+            self._recorder.data(chunk, now)
+        events: list[Any] = decoder.feed(chunk)
+        if self._has_content and events and type(events[-1]) in _CONTENT:
+            self._silence_left = self._allowed
+            if now < self._give_up_at:
+                return events
+        else:
+            self._judge_progress(decoder, events, now)
+            if decoder.done:
+                return self._ended(events, "closed", "", now)
+        if now >= self._give_up_at or self._silence_left <= 0:
+            events += self.timeout(now)
+        return events
+
+    def eof(self, now: float) -> list[CallEvent]:
+        """The body ended as HTTP says it should."""
+        if self._reading is None:
+            return self.failure(ConnectionError("the connection closed with no response"), now)
+        return self._interrupted(None, "end", now)
+
+    def failure(
+        self, error: BaseException, now: float, *, permanent: bool = False
+    ) -> list[CallEvent]:
+        """The connection could not be made, or broke. A `permanent` failure is not retried."""
+        if self._reading is None:
+            reason = str(error) or type(error).__name__
+            failure = TransportError(
+                f"no response from {self._host()}: {reason}", permanent=permanent
+            )
+            failure.__cause__ = error
+            error = failure
+        return self._interrupted(error, "error", now)
+
+    def timeout(self, now: float, *, connecting: bool = False) -> list[CallEvent]:
+        """The deadline of a `Send` or `Read` passed, or with `connecting`, its `connect_by`."""
+        # A timer may fire a hair early, so the deadline that was set says which one this is.
+        limit = self._timeouts.connect if connecting else self._silence_left
+        if max(now, self._waiting_since + limit) >= self._give_up_at:
+            kind, what = "total", f"the call took over {self._timeouts.total:g} s"
+        elif connecting:
+            kind, what = "connect", f"no connection to {self._host()} in {limit:g} s"
+        elif self._has_content:
+            kind, what = "stall", f"no more content for {self._allowed:g} s"
+        else:
+            kind, what = "first_content", f"no content in {self._allowed:g} s"
+        return self._interrupted(DeadlineError(what, deadline=kind), "timeout", now)
+
+    def abandon(self, now: float) -> None:
+        """The caller has stopped listening."""
+        self._reading = None
+        self._end_recording("closed", "", now)
+
+    def result(self) -> Message:
+        """The reply, or the call's error raised."""
+        if self._outcome is None:
+            raise RuntimeError("the call has not ended")
+        if isinstance(self._outcome, StreamError):
+            raise self._outcome
+        return self._outcome
+
+    @property
+    def reading(self) -> bool:
+        """Whether the next action is a `Read`."""
+        return self._reading is not None
+
+    @property
+    def done(self) -> bool:
+        return self._outcome is not None
+
+    @property
+    def partial(self) -> Message:
+        """What has arrived of the latest attempt."""
+        if self._outcome is not None:
+            return self._outcome if isinstance(self._outcome, Message) else self._outcome.partial
+        return NOTHING_ARRIVED if self.decoder is None else self.decoder.partial
+
+    @property
+    def usage(self) -> Usage:
+        """What all the attempts so far were reported to cost."""
+        counted = self._outcome is None and self._reading is None
+        return self._failed_usage if counted else self._failed_usage + self.partial.usage
+
+    def _send(self, now: float) -> Send:
+        # Built for each attempt, since tokens and signatures expire.
+        http = self._provider.build(self._request, stream=self._stream)
+        timeouts = self._timeouts
+        if not self.attempts and timeouts.total is not None:
+            self._give_up_at = now + timeouts.total
+        self.attempts += 1
+        self._secrets = http.secrets()
+        self.decoder = None
+        self._has_content = False
+        self._unreported = 0
+        self._allowed = self._silence_left = timeouts.first_content
+        self._end_recording("closed", "", now)
+        if self._record is not None:
+            dialect, vendor = self._provider.dialect, self._provider.vendor.name
+            self._recorder = self._record.attempt(http, dialect, vendor, self.attempts, now)
+        deadline = self.read_deadline(now)
+        return Send(http, min(now + timeouts.connect, deadline), deadline)
+
+    def _judge_progress(self, decoder: Decoder, events: list[Any], now: float) -> None:
+        kinds = set(map(type, events))
+        if not kinds.isdisjoint(_CONTENT):
+            self._has_content = True
+            self._allowed = self._stall
+        if kinds <= _NO_PROGRESS and decoder.unreported == self._unreported:
+            self._silence_left -= now - self._waiting_since
+        else:
+            self._silence_left = self._allowed
+        self._unreported = decoder.unreported
+        self._waiting_since = now
+
+    def _interrupted(self, cause: BaseException | None, how: Ending, now: float) -> list[CallEvent]:
+        events: list[Any]
+        if (decoder := self._reading) is not None:
+            events = decoder.finish(cause)
+            self._judge_progress(decoder, events, now)
+        elif self._outcome is None and self._close is None and isinstance(cause, StreamError):
+            events = [Failed(cause)]
+        else:
+            return self._not_reading()
+        return self._ended(events, how, str(cause or ""), now)
+
+    def _not_reading(self) -> list[CallEvent]:
+        if self._outcome is None and self._close is None:
+            raise RuntimeError("the call is not waiting for this: follow next_action()")
+        return []  # what was already on its way when the attempt ended
+
+    def _ended(self, events: list[Any], how: Ending, detail: str, now: float) -> list[CallEvent]:
+        self._reading = None
+        self._end_recording(how, detail, now)
+        verdict = events.pop()
+        self._close = Close(how == "end" or (how == "closed" and type(verdict) is Done))
+        if type(verdict) is Done:
+            self._outcome = self._with_failed_usage(verdict.message)
+            return [*events, Done(self._outcome)]
+        error: StreamError = verdict.error
+        self._redact(error)
+        delay = self._retry.delay(error, self.attempts, self._jitter())
+        seen = self._has_content and not self._may_restart
+        if delay is None or seen or now + delay >= self._give_up_at:
+            if isinstance(error, ProviderError) and error.retry_after and error.retryable:
+                error.args = (f"{error} (the server says to wait {error.retry_after:g} s)",)
+            error.partial = self._with_failed_usage(error.partial)
+            self._outcome = error
+            return [*events, verdict]
+        if isinstance(error, DeadlineError) and error.deadline == "stall":
+            self._stall = min(self._stall, max(self._stall / 2, self._timeouts.min_stall))
+        self._failed_usage += error.partial.usage
+        self._resume_at = now + delay
+        self.retries.append(Retrying(self.attempts, error, delay))
+        return [*events, self.retries[-1], *([Restart()] if self._has_content else [])]
+
+    def _with_failed_usage(self, message: Message) -> Message:
+        return attrs.evolve(message, failed_usage=self._failed_usage) if self.retries else message
+
+    def _end_recording(self, how: Ending, detail: str, now: float) -> None:
+        if (recorder := self._recorder) is not None:
+            self._recorder = None
+            recorder.end(how, self._without_secrets(detail), now)
+
+    def _redact(self, error: StreamError) -> None:
+        """Some servers echo the key in their errors."""
+        error.args = (self._without_secrets(str(error)),)
+        error.raw = self._without_secrets(error.raw.decode("latin-1")).encode("latin-1")
+        if isinstance(error, ProviderError):
+            error.detail = self._without_secrets(error.detail)
+            error.code = error.code and self._without_secrets(error.code)
+
+    def _without_secrets(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, REDACTED)
+            # An excerpt may stop in the middle of one.
+            if (start := text.rfind(secret[:6])) >= 0 and secret.startswith(text[start:]):
+                text = text[:start] + REDACTED
+        return text
+
+    def _host(self) -> str:
+        return self._provider.base_url.split("/")[2].partition("?")[0]

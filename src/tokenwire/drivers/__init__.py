@@ -1,0 +1,1 @@
+"""Thin bindings to I/O: `tokenwire.drivers.asyncio`, `.trio`, `.httpx`, and `.aws` for signing."""

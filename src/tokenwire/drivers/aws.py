@@ -1,0 +1,39 @@
+"""Signature Version 4 for Bedrock, by botocore. It reads the clock, so it is not in the core."""
+
+from typing import Any
+
+import attrs
+
+from ..extras import needs_extra
+from ..model.errors import RequestError
+from ..model.http import HTTPRequest, RequestHeaders
+
+with needs_extra("aws"):
+    import botocore.auth
+    import botocore.awsrequest
+    import botocore.session
+
+__all__ = ["SigV4"]
+
+
+class SigV4:
+    """A `signer` for `provider("bedrock", ...)`.
+
+    `credentials` are botocore's. By default they come from its usual chain, which may block on
+    files or the network: now, and whenever temporary ones are refreshed.
+    """
+
+    def __init__(self, region: str, credentials: Any = None) -> None:
+        self._region = region
+        self._credentials = credentials or botocore.session.get_session().get_credentials()
+        if self._credentials is None:
+            raise RequestError("botocore found no AWS credentials")
+
+    def __call__(self, request: HTTPRequest) -> HTTPRequest:
+        signed = botocore.awsrequest.AWSRequest(
+            request.method, request.url, dict(request.headers), request.body
+        )
+        frozen = self._credentials.get_frozen_credentials()
+        botocore.auth.SigV4Auth(frozen, "bedrock", self._region).add_auth(signed)
+        headers = RequestHeaders({name.lower(): value for name, value in signed.headers.items()})
+        return attrs.evolve(request, headers=headers)

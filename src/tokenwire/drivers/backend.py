@@ -1,0 +1,88 @@
+"""What an I/O framework must supply. Everything else about a client is written once."""
+
+import functools
+import inspect
+import ssl
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+from ..calls.call import Send
+from ..codec.decoder import Headers
+
+DRAIN_SECONDS = 0.05
+"""How long to wait for the end of a body after its final event, to keep the connection."""
+
+
+class Expired(Exception):
+    """A deadline passed."""
+
+    def __init__(self, *, connecting: bool = False) -> None:
+        self.connecting = connecting
+
+
+class Broken(Exception):
+    """The connection could not be made, or failed."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+    @property
+    def permanent(self) -> bool:
+        """Whether trying again cannot help: a bad certificate or name, or a proxy's refusal."""
+        error: BaseException | None = self.error
+        for _ in range(8):  # libraries wrap the error that tells
+            if isinstance(error, ssl.SSLCertVerificationError | PermissionError | UnicodeError):
+                return True
+            error = error and (error.__cause__ or error.__context__)
+        return False
+
+
+class Exchange(Protocol):
+    """A response whose head has arrived."""
+
+    @property
+    def status(self) -> int: ...
+
+    @property
+    def headers(self) -> Headers: ...
+
+    async def read(self, deadline: float) -> bytes | None:
+        """More of the body, or `None` at its end. Raises `Expired` or `Broken`."""
+
+    async def close(self) -> None:
+        """Keep the connection if the body has ended, and otherwise drop it. Never waits."""
+
+
+class Backend(Protocol):
+    @property
+    def now(self) -> Callable[[], float]:
+        """The clock that deadlines are on."""
+
+    async def open(self, send: Send) -> Exchange:
+        """Raises `Expired` or `Broken`."""
+
+    async def sleep_until(self, deadline: float) -> None: ...
+
+    async def invoke(self, function: Callable[[], Any]) -> Any:
+        """Call a user's function, sync or async, without blocking other tasks."""
+
+    async def close(self) -> None: ...
+
+
+async def invoke_with(
+    to_thread: Callable[[Callable[[], Any]], Awaitable[Any]], function: Callable[[], Any]
+) -> Any:
+    """`Backend.invoke`, given the framework's way to run a function in a thread."""
+    result = (
+        function()
+        if inspect.iscoroutinefunction(function)
+        else await to_thread(functools.partial(_without_stop_iteration, function))
+    )
+    return await result if inspect.isawaitable(result) else result
+
+
+def _without_stop_iteration(function: Callable[[], Any]) -> Any:
+    try:
+        return function()
+    except StopIteration as error:  # a future cannot carry it, and would never complete
+        raise RuntimeError("the function raised StopIteration") from error

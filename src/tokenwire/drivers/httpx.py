@@ -1,0 +1,232 @@
+"""Blocking and async clients on httpx or httpx2, for HTTP/2, any proxy, and your own transports."""
+
+import contextlib
+import functools
+import importlib
+import inspect
+import math
+import socket
+import time
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from types import ModuleType
+from typing import Any, Unpack
+
+from ..calls.call import Send
+from ..calls.provider import Provider
+from ..codec.decoder import Decoder, DecoderOptions, drain
+from ..extras import needs_extra
+from ..model.events import Event
+from .backend import DRAIN_SECONDS, Broken, Expired, invoke_with
+from .blocking import BlockingClient
+from .client import BaseClient, ClientOptions
+from .decoding import DecodedStream, decode_stream
+from .watchdog import Watchdog
+
+with needs_extra("httpx"):
+    import anyio
+    import anyio.lowlevel
+    import anyio.to_thread
+
+__all__ = ["AsyncClient", "Client", "adecode_response", "decode_response"]
+
+
+class Client(BlockingClient):
+    """`client` is your own `httpx.Client` or `httpx2.Client`, which is left open."""
+
+    def __init__(
+        self, provider: Provider, *, client: Any = None, **options: Unpack[ClientOptions]
+    ) -> None:
+        super().__init__(BaseClient(provider, _BlockingBackend(client, "Client"), options))
+
+
+class AsyncClient(BaseClient):
+    """For asyncio or trio. `client` is your own `AsyncClient`, which is left open."""
+
+    def __init__(
+        self, provider: Provider, *, client: Any = None, **options: Unpack[ClientOptions]
+    ) -> None:
+        super().__init__(provider, _AsyncBackend(client, "AsyncClient"), options)
+
+
+def decode_response(
+    dialect: str, response: Any, **options: Unpack[DecoderOptions]
+) -> Iterator[Event]:
+    """Yield the events of a response that you already have, then raise if it failed."""
+    return drain(_decoder(dialect, response, options), response.iter_bytes())
+
+
+def adecode_response(
+    dialect: str, response: Any, **options: Unpack[DecoderOptions]
+) -> DecodedStream:
+    """`decode_response` for `async for`."""
+    return decode_stream(_decoder(dialect, response, options), response.aiter_bytes())
+
+
+def _decoder(dialect: str, response: Any, options: DecoderOptions) -> Decoder:
+    return Decoder(dialect, status=response.status_code, headers=response.headers, **options)
+
+
+class _Backend:
+    def __init__(self, client: Any, kind: str) -> None:
+        self._owned = client is None
+        # The two packages work alike, but their classes and exceptions are unrelated.
+        roots = [cls.__module__.partition(".")[0] for cls in type(client).__mro__]
+        with needs_extra("httpx"):
+            self.package: ModuleType = importlib.import_module(
+                "httpx2" if "httpx2" in roots else "httpx"
+            )
+        if client is None:
+            limits = self.package.Limits(max_connections=None, max_keepalive_connections=100)
+            client = getattr(self.package, kind)(limits=limits)
+        elif not isinstance(client, getattr(self.package, kind)):
+            raise TypeError(f"client must be an httpx or httpx2 {kind}")
+        self._client = client
+        self.errors = (self.package.RequestError, self.package.StreamError, OSError)
+
+    def _request(self, send: Send, now: float, wait: float | None) -> Any:
+        connect = max(send.connect_by - now, 0.001)
+        timeout = self.package.Timeout(wait, connect=connect)
+        http = send.request
+        return self._client.build_request(
+            http.method, http.url, headers=http.headers, content=http.body, timeout=timeout
+        )
+
+    def fault(self, error: Exception) -> Exception:
+        if isinstance(error, self.package.TimeoutException):
+            return Expired(connecting=isinstance(error, self.package.ConnectTimeout))
+        return Broken(error)
+
+
+class _Exchange:
+    def __init__(self, backend: _Backend, response: Any) -> None:
+        self.status: int = response.status_code
+        self.headers: list[tuple[bytes, bytes]] = response.headers.raw
+        self._backend = backend
+        self._response = response
+        self._interrupted = False
+
+    def _begin_read(self) -> None:
+        # An interrupted iterator is spent, and would make the body look as if it had ended well.
+        if self._interrupted:
+            raise Broken(ConnectionError("an earlier read was interrupted"))
+        self._interrupted = True
+
+
+class _BlockingExchange(_Exchange):
+    def __init__(self, backend: _Backend, response: Any) -> None:
+        super().__init__(backend, response)
+        self._chunks: Generator[bytes, None, None] = response.iter_bytes()
+        # HTTP/2 looks up the timeout for each read. HTTP/1.1 does so once, and needs a watchdog.
+        self._timeouts = response.request.extensions["timeout"]
+        stream = response.extensions.get("network_stream")
+        watched = stream.get_extra_info("socket") if stream else None
+        self._watchdog = None
+        if isinstance(watched, socket.socket) and response.http_version != "HTTP/2":
+            self._timeouts["read"] = None
+            self._watchdog = Watchdog(watched)
+
+    async def read(self, deadline: float) -> bytes | None:
+        self._begin_read()
+        if (watchdog := self._watchdog) is None:
+            self._timeouts["read"] = _seconds_until(deadline)
+        else:
+            watchdog.expect(deadline)
+        try:
+            chunk = next(self._chunks, None)
+        except self._backend.errors as error:
+            raise Expired() if watchdog and watchdog.fired else self._backend.fault(error) from None
+        finally:
+            if watchdog is not None:
+                watchdog.expect(math.inf)
+        if chunk is None and watchdog and watchdog.fired:
+            raise Expired
+        self._interrupted = False
+        return chunk
+
+    async def close(self) -> None:
+        if self._watchdog is not None:
+            self._watchdog.stop()
+        self._response.close()
+
+
+class _BlockingBackend(_Backend):
+    now = staticmethod(time.monotonic)
+
+    async def open(self, send: Send) -> _BlockingExchange:
+        request = self._request(send, self.now(), _seconds_until(send.deadline))
+        try:
+            response = self._client.send(request, stream=True, follow_redirects=False)
+        except self.errors as error:
+            raise self.fault(error) from None
+        return _BlockingExchange(self, response)
+
+    async def sleep_until(self, deadline: float) -> None:
+        time.sleep(max(deadline - self.now(), 0))  # noqa: ASYNC251 - this backend blocks
+
+    async def invoke(self, function: Callable[[], Any]) -> Any:
+        result = function()
+        return anyio.run(_awaited, result) if inspect.isawaitable(result) else result
+
+    async def close(self) -> None:
+        if self._owned:
+            self._client.close()
+
+
+class _AsyncExchange(_Exchange):
+    def __init__(self, backend: _Backend, response: Any) -> None:
+        super().__init__(backend, response)
+        self._chunks: AsyncGenerator[bytes, None] = response.aiter_bytes()
+
+    async def read(self, deadline: float) -> bytes | None:
+        self._begin_read()
+        with anyio.CancelScope(deadline=deadline):
+            try:
+                chunk = await anext(self._chunks, None)
+            except self._backend.errors as error:
+                raise self._backend.fault(error) from None
+            self._interrupted = False
+            return chunk
+        raise Expired
+
+    async def close(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._response.aclose()
+            # httpx nests generators, which finish cleanly only by running into the closed response.
+            if not self._interrupted:
+                with anyio.move_on_after(DRAIN_SECONDS), contextlib.suppress(Exception):
+                    async for _ in self._chunks:
+                        await anyio.lowlevel.checkpoint()
+
+
+class _AsyncBackend(_Backend):
+    now = staticmethod(anyio.current_time)
+
+    async def open(self, send: Send) -> _AsyncExchange:
+        request = self._request(send, self.now(), None)
+        with anyio.CancelScope(deadline=send.deadline):
+            try:
+                response = await self._client.send(request, stream=True, follow_redirects=False)
+            except self.errors as error:
+                raise self.fault(error) from None
+            return _AsyncExchange(self, response)
+        raise Expired
+
+    async def sleep_until(self, deadline: float) -> None:
+        await anyio.sleep_until(deadline)
+
+    async def invoke(self, function: Callable[[], Any]) -> Any:
+        in_thread = functools.partial(anyio.to_thread.run_sync, abandon_on_cancel=True)
+        return await invoke_with(in_thread, function)
+
+    async def close(self) -> None:
+        if self._owned:
+            with anyio.CancelScope(shield=True):
+                await self._client.aclose()
+
+
+def _seconds_until(deadline: float) -> float | None:
+    return None if deadline == math.inf else max(deadline - time.monotonic(), 0.001)
+
+
+async def _awaited(awaitable: Any) -> Any:
+    return await awaitable

@@ -1,0 +1,144 @@
+"""A `Call`, obeyed."""
+
+import collections
+import time
+from collections.abc import Callable
+from typing import Self
+
+from ..calls.call import Call, Close, Send, Wait
+from ..json.partial import PartialJSON
+from ..model.call_events import CallEvent, Retrying
+from ..model.message import Message, Usage
+from .backend import DRAIN_SECONDS, Backend, Broken, Exchange, Expired
+
+
+class CallView:
+    """What a stream says about its call, at any time."""
+
+    call: Call
+
+    @property
+    def partial(self) -> Message:
+        """What has arrived, which may be a little ahead of the events taken so far."""
+        return self.call.partial
+
+    @property
+    def usage(self) -> Usage:
+        """The total over all attempts."""
+        return self.call.usage
+
+    def view(self, index: int | None = None, choice: int = 0) -> PartialJSON | None:
+        """See `Decoder.view`."""
+        return None if self.call.decoder is None else self.call.decoder.view(index, choice)
+
+
+class AsyncStream(CallView):
+    """Use it with `async with`, then `async for`. A failed call yields `Failed`, then raises."""
+
+    def __init__(
+        self, backend: Backend, call: Call, on_retry: Callable[[Retrying], object] | None
+    ) -> None:
+        self.call = call
+        self._backend = backend
+        self._now = backend.now
+        self._on_retry = on_retry
+        self._events: collections.deque[CallEvent] = collections.deque()
+        self._exchange: Exchange | None = None
+        self._reading: Exchange | None = None
+        self._closed = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        try:
+            if kind is None and self.call.done and self._exchange is not None:
+                await self._advance()
+        finally:
+            await self.aclose()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> CallEvent:
+        events = self._events
+        while not events:
+            exchange = self._reading
+            if exchange is None:
+                await self._advance()
+                continue
+            call, now = self.call, self._now
+            try:
+                chunk = await exchange.read(call.read_deadline(now()))
+            except (Expired, Broken) as fault:
+                self._report(fault)
+                continue
+            arrived = call.eof(now()) if chunk is None else call.data(chunk, now())
+            if not call.reading:
+                self._attempt_ended(arrived)
+            elif len(arrived) == 1:
+                return arrived[0]
+            else:
+                events += arrived
+        return events.popleft()
+
+    async def result(self) -> Message:
+        """Read to the end, and return the reply or raise its error."""
+        async with self:
+            async for _ in self:
+                self._events.clear()
+        return self.call.result()
+
+    async def aclose(self) -> None:
+        self._closed = True
+        self._events.clear()
+        self.call.abandon(self._now())
+        await self._let_go()
+
+    async def _advance(self) -> None:
+        """Take one step that is not a read."""
+        call, now = self.call, self._now
+        action = None if self._closed else call.next_action(now())
+        if isinstance(action, Send):
+            try:
+                self._exchange = self._reading = exchange = await self._backend.open(action)
+            except (Expired, Broken) as fault:
+                self._report(fault)
+            else:
+                call.response(exchange.status, exchange.headers, now(), unix_time=time.time())
+        elif isinstance(action, Close):
+            try:
+                if action.reusable and self._exchange is not None:
+                    deadline = now() + DRAIN_SECONDS
+                    while await self._exchange.read(deadline) is not None and now() < deadline:
+                        pass
+            except (Expired, Broken):
+                pass
+            finally:
+                await self._let_go()
+        elif isinstance(action, Wait):
+            await self._backend.sleep_until(action.until)
+        else:
+            if action is not None:
+                call.result()
+            raise StopAsyncIteration
+
+    async def _let_go(self) -> None:
+        exchange, self._exchange, self._reading = self._exchange, None, None
+        if exchange is not None:
+            await exchange.close()
+
+    def _report(self, fault: Expired | Broken) -> None:
+        if self._closed:  # by another task, while this one was reading
+            return
+        if isinstance(fault, Expired):
+            events = self.call.timeout(self._now(), connecting=fault.connecting)
+        else:
+            events = self.call.failure(fault.error, self._now(), permanent=fault.permanent)
+        self._attempt_ended(events)
+
+    def _attempt_ended(self, events: list[CallEvent]) -> None:
+        self._reading = None
+        self._events += events
+        if self._on_retry is not None and not self.call.done:
+            self._on_retry(self.call.retries[-1])
