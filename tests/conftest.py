@@ -1,0 +1,19 @@
+import os
+
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile(
+    "long", settings.get_profile("quick"), derandomize=False, max_examples=3000
+)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+# No test may find a real credential or proxy, or let botocore look for an instance's.
+for name in list(os.environ):
+    if name.upper().endswith(("_API_KEY", "_AUTH_TOKEN", "_BASE_URL", "_PROXY")) or name.startswith(
+        ("AWS_", "AZURE_OPENAI_", "OLLAMA_")
+    ):
+        del os.environ[name]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"

@@ -1,0 +1,59 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tokenwire
+
+SOURCE = Path(tokenwire.__file__).parent
+CORE = ["model", "framing", "json", "assembly", "dialects", "codec", "calls"]
+LAYERS = [*CORE, "extras", "captures", "drivers", "testing", "cli"]
+IO_MODULES = set(
+    ["anyio", "asyncio", "botocore", "http", "httpx", "httpx2", "io", "logging", "pathlib", "select", "selectors", "socket", "ssl", "subprocess", "sys", "tempfile", "threading", "time", "trio", "uuid"]
+)
+IO_CALLS = {"open", "print", "input", "now", "utcnow", "today"}
+
+
+def nodes(layer):
+    for path in (SOURCE / layer).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            yield path, node
+
+
+def imports(layer):
+    """Each import in a layer, as the parts of an absolute name."""
+    for path, node in nodes(layer):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = path.relative_to(SOURCE.parent).parts[: -node.level] if node.level else ()
+            module = [*base, *(node.module.split(".") if node.module else ())]
+            yield from ([*module, alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", [layer for layer in LAYERS if layer != "extras"])
+def test_imports_point_one_way(layer):
+    used = {name[1] for name in imports(layer) if name[0] == "tokenwire"}
+    assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+@pytest.mark.parametrize("layer", CORE)
+def test_the_core_has_no_io_and_no_clock(layer):
+    assert not {name[0] for name in imports(layer)} & IO_MODULES
+    calls = [node.func for _, node in nodes(layer) if isinstance(node, ast.Call)]
+    functions = {call.id for call in calls if isinstance(call, ast.Name)}
+    methods = {call.attr for call in calls if isinstance(call, ast.Attribute)}
+    assert not (functions | (methods - {"open"})) & IO_CALLS
+
+
+def test_decoding_loads_no_driver_and_no_request_code():
+    code = """
+import sys, tokenwire
+list(tokenwire.decode("ollama", b'{"message":{"content":"a"},"done":true}'))
+print(*sys.modules)
+"""
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "tokenwire.codec.decoder" in loaded
+    assert not loaded & {"asyncio", "ssl", "httpx", "trio", "tokenwire.calls", "tokenwire.drivers"}
