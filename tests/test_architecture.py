@@ -11,7 +11,8 @@ SOURCE = Path(tokenwire.__file__).parent
 CORE = ["model", "framing", "json", "assembly", "dialects", "codec", "calls"]
 LAYERS = [*CORE, "extras", "captures", "drivers", "testing", "cli"]
 IO_MODULES = set(
-    ["anyio", "asyncio", "botocore", "http", "httpx", "httpx2", "io", "logging", "pathlib", "select", "selectors", "socket", "ssl", "subprocess", "sys", "tempfile", "threading", "time", "trio", "uuid"]
+    """anyio asyncio botocore http httpx httpx2 io logging pathlib select selectors socket
+    ssl subprocess sys tempfile threading time trio uuid""".split()
 )
 IO_CALLS = {"open", "print", "input", "now", "utcnow", "today"}
 

@@ -19,25 +19,9 @@ _NEUTRAL = {"temperature": 1, "top_p": 1, "frequency_penalty": 0, "presence_pena
 _SAMPLING = ("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty")
 # Fields of a parsed request that do not shape the reply, so another dialect can do without them.
 _ADVISORY = frozenset(
-    [
-        "metadata",
-        "user",
-        "safety_identifier",
-        "store",
-        "service_tier",
-        "stream_options",
-        "prompt_cache_key",
-        "prompt_cache_retention",
-        "prompt_cache_options",
-        "cache_control",
-        "context_management",
-        "inference_geo",
-        "speed",
-        "prediction",
-        "thinking",
-        "output_config",
-        "usage",
-    ]
+    """metadata user safety_identifier store service_tier stream_options prompt_cache_key
+    prompt_cache_retention prompt_cache_options cache_control context_management
+    inference_geo speed prediction thinking output_config usage""".split()
 )
 
 Parser: TypeAlias = Callable[[JSONObject, Origin], Request]

@@ -6,18 +6,8 @@ from urllib.parse import parse_qsl
 import attrs
 
 _PUBLIC_HEADERS = frozenset(
-    [
-        "accept",
-        "accept-encoding",
-        "anthropic-beta",
-        "anthropic-version",
-        "content-length",
-        "content-type",
-        "host",
-        "openai-beta",
-        "user-agent",
-        "x-amz-date",
-    ]
+    """accept accept-encoding anthropic-beta anthropic-version content-length content-type
+    host openai-beta user-agent x-amz-date""".split()
 )
 _SHORTEST_SECRET = 6
 REDACTED = "[redacted]"
