@@ -1,0 +1,37 @@
+"""What a dialect written outside this package builds on."""
+
+from .assembly import (
+    Assembler,
+    CallDraft,
+    Draft,
+    OpaqueDraft,
+    ReasoningDraft,
+    RefusalDraft,
+    TextDraft,
+)
+from .dialects.builder import Builder
+from .dialects.history import AssistantStep, SystemStep, UserStep
+from .dialects.reader import Reader, Reported, Unrecognised
+from .dialects.writer import HOLE, Writer, around
+from .json.codec import Schema
+
+__all__ = [
+    "HOLE",
+    "Assembler",
+    "AssistantStep",
+    "Builder",
+    "CallDraft",
+    "Draft",
+    "OpaqueDraft",
+    "Reader",
+    "ReasoningDraft",
+    "RefusalDraft",
+    "Reported",
+    "Schema",
+    "SystemStep",
+    "TextDraft",
+    "Unrecognised",
+    "UserStep",
+    "Writer",
+    "around",
+]
