@@ -18,7 +18,7 @@ from ..model.events import Event, Failed, KeepAlive, Note, RawFrame, ThawedDelta
 from ..model.limits import DEFAULT_LIMITS, Limits
 from ..model.message import Message, Origin
 from .body import Body, Cut, ErrorBody, form_of
-from .shapes import BAD_TEXT, decode_text, learn, recall
+from .shapes import BAD_TEXT, decode_text, find_shape
 from .template import Template
 
 if TYPE_CHECKING:
@@ -27,9 +27,6 @@ if TYPE_CHECKING:
 
 Chunk: TypeAlias = bytes | bytearray | memoryview
 Headers: TypeAlias = Mapping[str, str] | Iterable[tuple[str, str]] | Iterable[tuple[bytes, bytes]]
-
-PARSED_BEFORE_LEARNING = 8
-"""Learning a shape costs about as much as parsing this many frames."""
 
 _FAULTS = (StreamError, Reported, BadJSON, MemoryError)
 _origin = functools.lru_cache(maxsize=64)(Origin)
@@ -288,11 +285,8 @@ class Decoder:
         # Only at powers of two, since some frames will never fit.
         if parsed & (parsed - 1) or (terminator := body.splitter.terminator) is None:
             return
-        if parsed >= PARSED_BEFORE_LEARNING:
-            earlier = earlier if old is None else old.sample
-            found = learn(frame, body.payload, earlier, text, self._reader, terminator)
-        else:
-            found = recall(frame, text, self._reader, terminator)
+        earlier = earlier if old is None else old.sample
+        found = find_shape(frame, body.payload, earlier, text, parsed, self._reader, terminator)
         if found is not None:
             self._template = Template(frame, *found, draft)
 

@@ -8,6 +8,7 @@ A shape holds no ids, so it serves every later stream from that vendor, from a b
 """
 
 import functools
+import itertools
 import re
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ BAD_TEXT = (msgspec.DecodeError, UnicodeDecodeError)
 
 MIN_FRAME, _MAX_FRAME = 22, 2048
 _SHAPES_KEPT = 12
+_PARSED_BEFORE_LEARNING = 8  # learning costs about as much as parsing this many frames
+_short_runs = itertools.count(1)
 
 _STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
 _tokens = re.compile(
@@ -27,8 +30,8 @@ _tokens = re.compile(
 ).finditer
 # Loose, because that is twice as fast: decoding what it catches proves it to be one string.
 # It never catches an empty string, which would make no event.
-_TEXT_HOLE = rb'("[^"]++"[^\r\n]{0,2000}?)'
-_MIRROR_HOLE = rb"(?:\1)"
+_TEXT_HOLE = rb'(?P<text>"[^"]++"[^\r\n]{0,2000}?)'
+_MIRROR_HOLE = rb"(?P=text)"
 _STRING_HOLE = rb'"[ !#-\[\]-~]*+"'
 _NUMBER_HOLE = rb"(?:[1-9][0-9]{0,17}+|0)"
 _fits_hole = re.compile(_STRING_HOLE + b"|" + _NUMBER_HOLE).fullmatch
@@ -52,7 +55,25 @@ class _Hole(NamedTuple):
 _known: dict[object, tuple[Shape, ...]] = {}
 
 
-def recall(
+def find_shape(
+    frame: bytes,
+    payload: bytes,
+    earlier: bytes,
+    text: str,
+    parsed: int,
+    reader: Reader,
+    terminator: bytes,
+) -> tuple[bytes, Shape] | None:
+    """The head and shape of a delta frame, the `parsed`th of its block to need parsing."""
+    if parsed < _PARSED_BEFORE_LEARNING:
+        found = _recall(frame, text, reader, terminator)
+        # A program that sees only short replies should come to know their shape too.
+        if found or parsed != 2 or next(_short_runs) % _PARSED_BEFORE_LEARNING:
+            return found
+    return _learn(frame, payload, earlier, text, reader, terminator)
+
+
+def _recall(
     frame: bytes, text: str, reader: Reader, terminator: bytes
 ) -> tuple[bytes, Shape] | None:
     """The head of a delta frame, and its shape, if that is a known one."""
@@ -64,7 +85,7 @@ def recall(
     return None
 
 
-def learn(
+def _learn(
     frame: bytes, payload: bytes, earlier: bytes, text: str, reader: Reader, terminator: bytes
 ) -> tuple[bytes, Shape] | None:
     """The head and shape of a delta frame. An `earlier` one of its run shows what changes."""
@@ -134,3 +155,12 @@ def _spells(value: bytes, text: str) -> bool:
 @functools.lru_cache(maxsize=256)
 def _compile(pattern: bytes) -> re.Pattern[bytes]:
     return re.compile(pattern)
+
+
+@functools.lru_cache(maxsize=256)
+def many_frames(tail: bytes, head_size: int) -> re.Pattern[bytes]:
+    """Catches the head and text of each frame in a row, and then whatever is left.
+
+    Skipping the head by its size costs nothing, and keeps its ids out of the pattern.
+    """
+    return re.compile(rb"((?s:.){%d})%b|((?s:.)+)" % (head_size, tail))

@@ -6,14 +6,16 @@ of its head, which hold the ids and indexes, and the open block that the text go
 
 import collections
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 from ..assembly import Assembler, Draft
 from ..assembly.assembler import PIECE_OVERHEAD
 from ..model.events import Event, ThawedDelta
-from .shapes import BAD_TEXT, MIN_FRAME, Shape, decode_text
+from .shapes import BAD_TEXT, MIN_FRAME, Shape, decode_text, many_frames
 
 _MOST_SIZE_A_BYTE = 2 + PIECE_OVERHEAD // MIN_FRAME
+_FIRST_WINDOW, _LAST_WINDOW = 4096, 1 << 16
 _discard = collections.deque[str](maxlen=0).append
 
 
@@ -22,6 +24,7 @@ class Template:
 
     __slots__ = (
         "_counted",
+        "_window",
         "choice",
         "delta",
         "draft",
@@ -45,6 +48,7 @@ class Template:
         self.until = 0
         """The offset up to which matching cannot pass a limit, so that it need not check any."""
         self._counted = len(draft.pieces)
+        self._window = _FIRST_WINDOW
 
     def arm(self, out: Assembler, offset: int) -> None:
         """Get ready to match frames from `offset` on."""
@@ -60,22 +64,36 @@ class Template:
 
     def run(self, data: bytes, position: int, base: int, events: list[Event]) -> int:
         """Read frames from `position` for as long as they fit, and return where that stopped."""
-        head, size, match = self.head, len(self.head), self.tail.match
-        index, choice, delta, keep = self.index, self.choice, self.delta, self.keep
-        end = self.until - base
-        try:
-            while data[position : (start := position + size)] == head and (
-                found := match(data, start, end)
-            ):
-                text = decode_text(found[1])
-                keep(text)
+        head, index, choice, delta = self.head, self.index, self.choice, self.delta
+        limit = min(self.until - base, len(data))
+        while data.startswith(head, position, limit):
+            frames = many_frames(self.tail.pattern, len(head))
+            end = min(position + self._window, limit)
+            heads, spellings, rests = zip(*frames.findall(data, position, end), strict=True)
+            matched = len(heads) - bool(rests[-1])
+            fitting = matched
+            if heads.count(head) != matched:
+                fitting = next(number for number, other in enumerate(heads) if other != head)
+            texts: list[str] = []
+            try:
+                texts += map(decode_text, spellings[:fitting])
+            except BAD_TEXT:
+                pass  # the general path will repair it, or say what is wrong
+            for text in texts:
                 event = ThawedDelta()
                 event.index = index
                 event.text = text
                 event.choice = choice
                 event.__class__ = delta
                 events.append(event)
-                position = found.end()
-        except BAD_TEXT:
-            pass  # the general path will repair it, or say what is wrong
+            if self.draft.keeps_text:
+                self.draft.pieces += texts
+            if len(texts) < matched:
+                # Matching ran on past the end of the run, so look less far ahead from now on.
+                self._window = _FIRST_WINDOW
+                return next(islice(frames.finditer(data, position, end), len(texts), None)).start()
+            if not texts:
+                break
+            position = end - len(rests[-1])
+            self._window = min(self._window * 4, _LAST_WINDOW)
         return position
