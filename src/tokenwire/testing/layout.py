@@ -1,0 +1,38 @@
+"""Where the frames of a body are, and which cuts of it a client can detect."""
+
+import bisect
+
+from ..codec.decoder import Decoder
+from ..model.events import Done, RawFrame
+
+
+class Layout:
+    def __init__(self, dialect: str, body: bytes) -> None:
+        self.dialect = dialect
+        self.body = body
+        decoder = Decoder(dialect, raw=True, retain=False)
+        events = [*decoder.feed(body), *decoder.finish()]
+        starts = [event.offset for event in events if isinstance(event, RawFrame)]
+        self.edges = [0, *starts[1:], len(body)]
+        """Frame `n` runs from `edges[n]` to `edges[n + 1]`."""
+
+    def frames(self) -> list[bytes]:
+        edges = self.edges
+        return [self.body[edges[n] : edges[n + 1]] for n in range(len(edges) - 1)]
+
+    def must_fail(self, cut: int) -> bool:
+        """Whether the body's first `cut` bytes lack the vendor's proof of completion.
+
+        After a frame with the proof, clients may differ on whether losing the rest matters.
+        """
+        frame_start = self.edges[bisect.bisect_right(self.edges, cut) - 1]
+        return not any(self._is_whole(size) for size in {cut, frame_start})
+
+    def middle(self) -> int:
+        """The edge between frames that is nearest to half way and before the proof."""
+        earlier = self.edges[(len(self.edges) - 1) // 2 :: -1]
+        return next((edge for edge in earlier if self.must_fail(edge)), 0)
+
+    def _is_whole(self, size: int) -> bool:
+        decoder = Decoder(self.dialect, retain=False)
+        return isinstance([*decoder.feed(self.body[:size]), *decoder.finish()][-1], Done)
