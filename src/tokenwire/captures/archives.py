@@ -1,0 +1,253 @@
+"""Reads HAR files and VCR.py cassettes."""
+
+import base64
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from ..extras import needs_extra
+from ..json.codec import Schema, dumps
+from ..json.repair import BadJSON
+from ..model.errors import FormatError
+from ..model.http import HTTPRequest, RequestHeaders
+from .compression import decompressed
+from .http import joined_headers
+from .response import Body, CapturedResponse, Chunk, Ending, Format, dialect_of_request
+
+T = TypeVar("T")
+
+_MAX_YAML_DEPTH = 256
+_asks_a_model = re.compile(rb'"(?:messages|contents)"\s*:\s*\[').search
+
+
+class _Pair(msgspec.Struct):
+    name: str
+    value: str
+
+
+class _Content(msgspec.Struct):
+    text: str | None = None
+    encoding: str | None = None
+    size: int | None = None
+
+
+class _HARRequest(msgspec.Struct):
+    method: str = "POST"
+    url: str = ""
+    headers: list[_Pair] = []
+    postData: _Content | None = None
+
+
+class _HARResponse(msgspec.Struct):
+    status: int = 0
+    headers: list[_Pair] = []
+    content: _Content = msgspec.field(default_factory=_Content)
+    error: str | None = msgspec.field(default=None, name="_error")
+
+
+class _Entry(msgspec.Struct):
+    request: _HARRequest
+    response: _HARResponse
+
+
+class _Log(msgspec.Struct):
+    entries: list[_Entry]
+
+
+class _HAR(msgspec.Struct):
+    log: _Log
+
+
+class _Status(msgspec.Struct):
+    code: int
+
+
+class _Side(msgspec.Struct):
+    """A request or response, in any of the layouts that VCR.py's stubs have written."""
+
+    method: str = "POST"
+    uri: str = ""
+    status: _Status | None = None
+    status_code: int | None = None
+    headers: dict[str, list[str | int] | str | int] = {}
+    body: Any = None
+    content: Any = None
+    parsed_body: Any = None
+
+
+class _Interaction(msgspec.Struct):
+    request: _Side
+    response: _Side
+
+
+class _Cassette(msgspec.Struct):
+    interactions: list[_Interaction]
+
+
+def read_har(document: bytes, max_bytes: int) -> Iterator[CapturedResponse]:
+    entries = _from_json(document, _HAR, "HAR file").log.entries
+    return _model_calls((_har_response(entry, max_bytes) for entry in entries), "HAR file")
+
+
+def read_vcr(document: bytes, max_bytes: int) -> Iterator[CapturedResponse]:
+    is_json = document.startswith(b"{")
+    cassette = _from_json(document, _Cassette, "cassette") if is_json else _from_yaml(document)
+    responses = (_vcr_response(interaction, max_bytes) for interaction in cassette.interactions)
+    return _model_calls(responses, "cassette")
+
+
+def _model_calls(responses: Iterable[CapturedResponse], kind: str) -> Iterator[CapturedResponse]:
+    """Leave out the scripts, images, preflights and token requests that were saved as well."""
+    total = kept = 0
+    for response in responses:
+        total += 1
+        request = response.request
+        assert request is not None
+        is_stream = re.search("event-?stream|ndjson", response.headers.get("content-type", ""))
+        if request.method.upper() == "POST":
+            wanted = dialect_of_request(request) or _asks_a_model(request.body) or response.dialect
+        else:
+            wanted = is_stream and response.dialect
+        if wanted:
+            kept += 1
+            yield response
+    if not kept:
+        raise FormatError(f"the {kind} has {total:,} requests, and none is a call to a model")
+
+
+def _har_response(entry: _Entry, max_bytes: int) -> CapturedResponse:
+    sent, got = entry.request, entry.response
+    headers = RequestHeaders(joined_headers((pair.name, pair.value) for pair in sent.headers))
+    request = HTTPRequest(sent.method, sent.url, headers, _har_bytes(sent.postData))
+    if got.error or got.status <= 0:
+        ending = Ending("error", got.error or "the request failed")
+    elif got.content.text is None and got.content.size != 0:
+        ending = Ending("cut", "the HAR file was saved without this response's content")
+    else:
+        ending = Ending()
+    received = joined_headers((pair.name, pair.value) for pair in got.headers)
+    return _response(
+        "har", request, got.status, received, _har_bytes(got.content), ending, max_bytes
+    )
+
+
+def _har_bytes(content: _Content | None) -> bytes:
+    if content is None or content.text is None:
+        return b""
+    return _from_base64(content.text) if content.encoding == "base64" else _encoded(content.text)
+
+
+def _vcr_response(interaction: _Interaction, max_bytes: int) -> CapturedResponse:
+    sent, got = interaction.request, interaction.response
+    headers = RequestHeaders(_vcr_headers(sent))
+    request = HTTPRequest(sent.method, sent.uri, headers, _vcr_bytes(sent))
+    status = got.status.code if got.status else got.status_code
+    if status is None:
+        raise FormatError("a response in the cassette has no status")
+    return _response(
+        "vcr", request, status, _vcr_headers(got), _vcr_bytes(got), Ending(), max_bytes
+    )
+
+
+def _vcr_headers(side: _Side) -> dict[str, str]:
+    return joined_headers(
+        (name, str(value))
+        for name, values in side.headers.items()
+        for value in (values if isinstance(values, list) else [values])
+    )
+
+
+def _vcr_bytes(side: _Side) -> bytes:
+    if side.parsed_body is not None:
+        try:
+            return dumps(side.parsed_body)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise FormatError(f"a parsed_body in the cassette is not JSON: {error}") from None
+    body = side.content if side.body is None else side.body
+    if isinstance(body, dict):
+        if isinstance(packed := body.get("base64_string"), str):
+            return _from_base64(packed)
+        body = body.get("string")
+    if not isinstance(body, str | bytes | None):
+        raise FormatError("a body in the cassette is neither text nor binary")
+    return _encoded(body) if isinstance(body, str) else body or b""
+
+
+def _response(
+    format: Format,
+    request: HTTPRequest,
+    status: int,
+    headers: dict[str, str],
+    content: bytes,
+    ending: Ending,
+    max_bytes: int,
+) -> CapturedResponse:
+    def whole() -> Body:
+        if content:
+            yield Chunk(content)
+        return ending
+
+    body = decompressed(whole(), headers.get("content-encoding", ""), max_bytes)
+    known = status if 100 <= status <= 999 else None
+    return CapturedResponse(body, format, status=known, headers=headers, request=request)
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _from_base64(text: str) -> bytes:
+    try:
+        return base64.b64decode(text)
+    except ValueError as error:
+        raise FormatError(f"a body is not valid base64: {error}") from None
+
+
+def _from_json(document: bytes, shape: type[T], kind: str) -> T:
+    schema = Schema(shape)
+    try:
+        try:
+            return schema.strict(document)
+        except (msgspec.DecodeError, UnicodeError):
+            return schema.lenient(document)  # browsers write lone surrogates
+    except (BadJSON, msgspec.DecodeError, RecursionError) as error:
+        raise FormatError(f"the {kind} is damaged: {error}") from None
+
+
+def _from_yaml(document: bytes) -> _Cassette:
+    with needs_extra("captures"):
+        import yaml
+
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    try:
+        _check_shape(yaml.parse(document, loader), len(document))
+        return msgspec.convert(yaml.load(document, loader), _Cassette, strict=False)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise FormatError(f"the cassette cannot be read: {' '.join(str(error).split())}") from None
+
+
+def _check_shape(events: Iterable[Any], file_size: int) -> None:
+    """Refuse nesting that would overflow the C loader's stack, and aliases that multiply."""
+    import yaml
+
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    total = 0
+    for event in events:
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = total - start
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = len(event.value) + 1
+            total += sizes[event.anchor]
+        elif isinstance(event, yaml.AliasEvent):
+            total += sizes.get(event.anchor, 1)
+        if len(opened) > _MAX_YAML_DEPTH:
+            raise ValueError(f"it is nested more than {_MAX_YAML_DEPTH} deep")
+        if total > 100 * file_size:
+            raise ValueError("its aliases make it over 100 times its size")

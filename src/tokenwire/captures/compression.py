@@ -1,0 +1,54 @@
+"""Compressed bodies and files."""
+
+import zlib
+
+from ..model.errors import FormatError
+from .response import Body, Chunk, Ending
+from .source import READ_BYTES, Source
+
+GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+
+def decompressed(body: Body, encoding: str, max_bytes: int) -> Body:
+    """A body in plain. Its bytes decide, as tools keep the header over a body that they unpacked."""
+    source = Source(body)
+    encoding = encoding.lower()
+    start = source.peek(2)
+    if start == GZIP_MAGIC or (encoding == "deflate" and start[:1] == b"x"):
+        return (yield from inflated(source, max_bytes))
+    if encoding in ("br", "zstd", "deflate") and not _is_plain(source.peek(16)):
+        raise FormatError(
+            f"the body is compressed with {encoding}, which is not supported: save it unpacked "
+            "(curl --compressed, or decode_compressed_response=True in VCR.py)"
+        )
+    return (yield from source.rest())
+
+
+def inflated(source: Source, max_bytes: int) -> Body:
+    inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+    room = max_bytes
+    while source.peek(1):
+        if inflater.eof:
+            if source.peek(2) != GZIP_MAGIC:  # a file may hold several members, or end in padding
+                source.take()
+                continue
+            inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+        data = source.take()
+        try:
+            while not inflater.eof and (plain := inflater.decompress(data, READ_BYTES)):
+                if (room := room - len(plain)) < 0:
+                    raise FormatError(f"it unpacks to over {max_bytes:,} bytes (max_bytes)")
+                yield Chunk(plain, source.time)
+                data = inflater.unconsumed_tail
+        except zlib.error as error:
+            raise FormatError(f"the compressed data is damaged: {error}") from None
+        source.put_back(inflater.unused_data)
+    if inflater.eof or source.ending.how != "end":
+        return source.ending
+    return Ending("cut", "the compressed data stops early", source.time)
+
+
+def _is_plain(start: bytes) -> bool:
+    """Whether this is text, or the length that begins an AWS event frame."""
+    return start[:2] == b"\0\0" or all(32 <= byte < 127 or byte in b"\t\r\n" for byte in start)

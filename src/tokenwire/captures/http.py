@@ -1,0 +1,187 @@
+"""Reads `curl -i` output, and HTTP/1.1 as it was on the wire."""
+
+import email.parser
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..model.errors import FormatError
+from ..model.http import HTTPRequest, RequestHeaders
+from .compression import decompressed
+from .response import Body, CapturedResponse, Chunk, Ending
+from .source import Source
+
+_HEAD_BYTES = 1 << 18
+_LINE_BYTES = 128
+_LARGEST_CHUNK = 1 << 24
+_status_line = re.compile(rb"HTTP/\d(?:\.\d)? ([1-9]\d\d)\b").match
+_request_line = re.compile(rb"([A-Z]+) (\S+) HTTP/\d").match
+_chunk_size = re.compile(rb"[0-9a-fA-F]{1,8}(?:[ \t]*;[^\r\n]*)?(?:\r?\n|\r?\Z)").match
+# JSON strings hold no raw line break, so text that a model wrote cannot look like either of these.
+_next_head = re.compile(rb"HTTP/\d(?:\.\d)?(?: [1-9]\d\d[\w '.-]{0,64})?\r?\n").search
+_head_so_far = re.compile(
+    rb"(?:HTTP/[\w '.-]{0,80}\r?|HTTP|HTT|HT|H|POST /[!#-~]*(?: H?T*P?)?)\Z"
+).search
+_request_before = re.compile(rb"(?:POST|GET) /[!#-~]* \Z").search
+
+
+def joined_headers(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    headers: dict[str, list[str]] = {}
+    for name, value in pairs:
+        headers.setdefault(name.lower(), []).append(value)
+    return {name: ", ".join(values) for name, values in headers.items()}
+
+
+def read_http(source: Source, max_bytes: int) -> Iterator[CapturedResponse]:
+    request = None
+    found_any = False
+    while True:
+        source.skip_space()
+        if not source.peek(1):
+            break
+        first, headers = _read_head(source)
+        if headers is None:
+            yield _no_response(request, "the file stops inside an HTTP head")
+            return
+        if sent := _request_line(first):
+            request = _request(source, sent[1].decode(), sent[2].decode("latin-1"), headers)
+            continue
+        if (line := _status_line(first)) is None:
+            raise FormatError(f"expected an HTTP status line, found {first[:60]!r}")
+        status = int(line[1])
+        if _is_preamble(status, headers, source):
+            continue
+        body = decompressed(_body(source, headers), headers.get("content-encoding", ""), max_bytes)
+        yield CapturedResponse(
+            body, "http", status=status, headers=headers, request=request, head_time=source.time
+        )
+        request, found_any = None, True
+    if request is not None or not found_any:
+        yield _no_response(request, "the file stops before the response")
+
+
+def _read_head(source: Source) -> tuple[bytes, dict[str, str] | None]:
+    """The first line, and the headers unless the file stops among them."""
+    first = source.readline(_HEAD_BYTES)
+    if not (first.endswith(b"\n") or b"HTTP/".startswith(first[:5]) or first[:1] in b"PGC"):
+        return first, {}
+    lines = bytearray()
+    while (line := source.readline(_HEAD_BYTES)).strip(b"\r\n") or not line.endswith(b"\n"):
+        if not line:
+            is_head = not first.endswith(b"\n") or _status_line(first) or _request_line(first)
+            return first, None if is_head else {}
+        lines += line
+        if len(lines) > _HEAD_BYTES:
+            raise FormatError(f"an HTTP head is over {_HEAD_BYTES:,} bytes")
+    parsed = email.parser.HeaderParser().parsestr(lines.decode("latin-1"))
+    return first, joined_headers((name, " ".join(value.split())) for name, value in parsed.items())
+
+
+def _request(source: Source, method: str, target: str, headers: dict[str, str]) -> HTTPRequest:
+    if "chunked" in headers.get("transfer-encoding", "").lower():
+        body = b"".join(chunk.data for chunk in _dechunked(source))
+    else:
+        body = source.read(_length(headers) or 0)
+    url = f"http://{headers.get('host', '')}{target}" if target.startswith("/") else target
+    return HTTPRequest(method, url, RequestHeaders(headers), body)
+
+
+def _no_response(request: HTTPRequest | None, detail: str) -> CapturedResponse:
+    def nothing() -> Body:
+        yield from ()
+        return Ending("cut", detail)
+
+    return CapturedResponse(nothing(), "http", status=None, request=request)
+
+
+def _is_preamble(status: int, headers: dict[str, str], source: Source) -> bool:
+    """100 Continue, a proxy's answer to CONNECT, or a redirect that curl followed."""
+    if status < 200:
+        return True
+    has_body = headers.keys() & {"content-type", "transfer-encoding"}
+    may_be = 300 <= status < 400 or status == 407 or (status == 200 and not has_body)
+    return may_be and source.peek(5) in (b"HTTP/", b"POST ")
+
+
+def _length(headers: dict[str, str]) -> int | None:
+    length = headers.get("content-length", "")
+    return int(length) if length.isdecimal() and len(length) < 19 else None
+
+
+def _body(source: Source, headers: dict[str, str]) -> Body:
+    # curl prints the header over a body that it has de-chunked, so the first line decides.
+    if "chunked" in headers.get("transfer-encoding", "").lower() and _is_chunked(source):
+        return (yield from _dechunked(source))
+    size = 0
+    for chunk in _until_next_head(source):
+        size += len(chunk.data)
+        yield chunk
+    # A length only shows a cut: editors, and curl --compressed, make a body outgrow it.
+    if (length := _length(headers)) is not None and size < length:
+        return Ending("error", f"the body has {size:,} of its {length:,} bytes", source.time)
+    return Ending(time=source.time) if source.peek(1) else source.ending
+
+
+def _is_chunked(source: Source) -> bool:
+    if not _chunk_size(source.peek(1)):
+        return False
+    start = source.peek(_LINE_BYTES // 8)
+    return bool(_chunk_size(start)) and not b"data".startswith(start)
+
+
+def _until_next_head(source: Source) -> Iterator[Chunk]:
+    held = b""
+    while piece := source.take():
+        data = held + piece
+        if found := _next_head(data):
+            end = found.start()
+            if sent := _request_before(data, max(end - _HEAD_BYTES, 0), end):
+                end = sent.start()
+            source.put_back(data[end:])
+            if end:
+                yield Chunk(data[:end], source.time)
+            return
+        unsure = _head_so_far(data, max(len(data) - _LINE_BYTES, 0))
+        data, held = (data[: unsure.start()], unsure[0]) if unsure else (data, b"")
+        if data:
+            yield Chunk(data, source.time)
+    if held:
+        yield Chunk(held, source.time)
+
+
+class _Wire:
+    """Stands in for the socket and file of an `http.client` response."""
+
+    def __init__(self, source: Source) -> None:
+        self.readline = source.readline
+        self.read = self.read1 = source.read
+
+    def makefile(self, mode: str) -> "_Wire":
+        return self
+
+    def flush(self) -> None:
+        pass
+
+    close = flush
+
+
+def _dechunked(source: Source) -> Body:
+    import http.client  # slow to import, and curl's output does not need it
+
+    wire: Any = _Wire(source)
+    response = http.client.HTTPResponse(wire)
+    response.chunked, response.chunk_left = True, None
+    size = 0
+    try:
+        while data := response.read1(_LARGEST_CHUNK):
+            size += len(data)
+            yield Chunk(data, source.time)
+    except http.client.HTTPException:
+        source.skip_space()
+        if source.peek(1):
+            raise FormatError(
+                f"the chunked framing is damaged after {size:,} bytes of body "
+                "(an editor that changes line endings does that)"
+            ) from None
+        return Ending("error", "the connection closed before the last HTTP chunk", source.time)
+    return Ending(time=source.time)

@@ -1,0 +1,124 @@
+"""Tells what kind of file this is, and hands it to that kind's reader."""
+
+import codecs
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, TypeGuard
+
+from ..framing.splitter import BOM
+from ..model.errors import EXCERPT_BYTES, FormatError
+from .compression import GZIP_MAGIC, inflated
+from .response import Body, CapturedResponse
+from .source import Readable, Source, pieces_of
+
+DEFAULT_MAX_BYTES = 256 << 20
+
+_TELLING_BYTES = 48
+_LONGEST_PREAMBLE = 1 << 16
+_padding = re.compile(rb"(?:\s|#.*|---)*+")
+_KINDS = re.compile(
+    rb"""(?P<capture>\{\s*"tokenwire_capture")
+    | (?P<har>\{\s*"log"\s*:)
+    | (?P<vcr>\{\s*(?:"version"\s*:\s*1\s*,\s*)?"interactions" | (?:version:\ 1\s+)?interactions:)
+    | (?P<http>HTTP/\d | (?:POST|GET)\ (?:/|https?:) | CONNECT\ )""",
+    re.VERBOSE,
+)
+_BODY_STARTS = (b"{", b"[", b"<", b":", b"\0", b"data:", b"event:", b"id:", b"retry:", b"error:")
+_MISTAKES = {
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "it is UTF-16 text: save it as UTF-8, or curl -o",
+    (b"* ", b"Note: Unnecessary", b"% Total"): "it has curl's log in it: save with curl -si",
+}
+
+
+class UnknownFormat(FormatError):
+    """The file is none of the kinds that we read. `raw` is its start."""
+
+    raw = b""
+
+
+def read_capture(
+    file: str | os.PathLike[str] | Readable,
+    *,
+    dialect: str | None = None,
+    max_bytes: int = DEFAULT_MAX_BYTES,
+    clock: Callable[[], float] | None = None,
+) -> Iterator[CapturedResponse]:
+    """Yield the responses in a path or binary file, reading no further than is asked for.
+
+    It may be a bare body, a tokenwire capture, `curl -i` output, raw HTTP/1.1, a HAR file or a
+    VCR.py cassette, plain or gzipped. Anything else, and any damage, raises `FormatError`.
+
+    Args:
+        dialect: replaces the recorded or detected one.
+        max_bytes: caps what is decompressed, a HAR file or cassette, and one record of a capture.
+        clock: times the chunks of a live pipe as they are read.
+    """
+    source = Source(pieces_of(file, clock) if _is_open(file) else _pieces_at(file, clock))
+    if source.peek(2) == GZIP_MAGIC:
+        source = Source(inflated(source, max_bytes))
+    for number, response in enumerate(_responses(source, dialect is not None, max_bytes), 1):
+        response.number = number
+        if dialect is not None:
+            response.dialect = dialect
+        yield response
+        response.read_to_end()
+
+
+def _is_open(file: object) -> TypeGuard[Readable]:
+    return hasattr(file, "read")
+
+
+def _pieces_at(path: Any, clock: Callable[[], float] | None) -> Body:
+    """The file stays open for as long as a response needs it, which may outlast the iterator."""
+    with open(path, "rb") as file:
+        return (yield from pieces_of(file, clock))
+
+
+def _responses(source: Source, may_be_any_body: bool, max_bytes: int) -> Iterator[CapturedResponse]:
+    skipped, start = _start_of(source)
+    if (found := _KINDS.match(start)) is None:
+        response = CapturedResponse(source.rest(), "body")
+        is_cut_short = any(known.startswith(start) for known in _BODY_STARTS)
+        if not (may_be_any_body or is_cut_short or start.startswith(_BODY_STARTS)):
+            raise _unknown(source.peek(EXCERPT_BYTES), start)
+        return iter([response])
+    source.read(skipped)
+    if found.lastgroup == "capture":
+        from .native import read_native
+
+        return read_native(source, max_bytes)
+    if found.lastgroup == "http":
+        from .http import read_http
+
+        return read_http(source, max_bytes)
+    from .archives import read_har, read_vcr
+
+    document = source.read(max_bytes + 1)
+    if len(document) > max_bytes:
+        raise FormatError(
+            f"a HAR file or cassette may have at most {max_bytes:,} bytes (max_bytes)"
+        )
+    return (read_har if found.lastgroup == "har" else read_vcr)(document, max_bytes)
+
+
+def _start_of(source: Source) -> tuple[int, bytes]:
+    """The size of any BOM, white space and YAML comments, and the first bytes after them."""
+    size = _TELLING_BYTES
+    while True:
+        seen = source.peek(size)
+        start = _padding.sub(b"", seen.removeprefix(BOM), count=1)
+        if len(start) >= _TELLING_BYTES or len(seen) < size or size > _LONGEST_PREAMBLE:
+            # Blank bytes may begin a body, but comments alone are some other kind of file.
+            return len(seen) - len(start), start or seen.removeprefix(BOM).strip()
+        size = size + _TELLING_BYTES if start else size * 2
+
+
+def _unknown(raw: bytes, start: bytes) -> UnknownFormat:
+    hint = next((f" ({text})" for tells, text in _MISTAKES.items() if start.startswith(tells)), "")
+    error = UnknownFormat(
+        "this is not a response body, curl -i output, raw HTTP, a HAR file, a VCR.py cassette "
+        f"or a tokenwire capture{hint}"
+    )
+    error.raw = raw
+    return error

@@ -1,0 +1,224 @@
+"""One saved response, whatever form it was saved in."""
+
+import collections
+import functools
+import itertools
+import re
+from collections.abc import Generator, Iterator
+from typing import Literal, NamedTuple, TypeAlias, Unpack
+
+import attrs
+
+from ..codec.decoder import Decoder, DecoderOptions
+from ..codec.detect import detect_dialect
+from ..model.errors import DeadlineError, StreamError, TransportError
+from ..model.events import Event, Failed
+from ..model.http import HTTPRequest, without_query
+
+Format: TypeAlias = Literal["body", "capture", "http", "har", "vcr"]
+
+FALLBACK_DIALECT = "openai-chat"
+"""Reads a body that shows no dialect. That is an error or junk, which every dialect reads alike."""
+
+_PROBE_BYTES = 1 << 20
+_EAGER_PROBES = 64
+_without_comments = functools.partial(re.compile(rb"\A(?:\s|:[^\r\n]*+[\r\n])++").sub, b"")
+_PATHS = {
+    "openai-chat": "/chat/completions",
+    "anthropic": "/v1/messages|:(streamR|r)awPredict",
+    "ollama": "/api/(chat|generate)",
+    "openai-responses": "/responses",
+    "gemini": ":(streamG|g)enerateContent",
+    "bedrock": "/converse(-stream)?",
+}
+
+
+class Chunk(NamedTuple):
+    """Bytes of a body. `time` is in seconds since the request was sent, if that was saved."""
+
+    data: bytes
+    time: float | None = None
+
+
+@attrs.frozen
+class Ending:
+    """How a body stopped.
+
+    "end": as HTTP says it should. "error": the connection failed. "timeout": a deadline passed.
+    "closed": the client stopped reading. "cut": the file stops, and does not say.
+    """
+
+    how: Literal["end", "error", "timeout", "closed", "cut"] = "end"
+    detail: str = ""
+    time: float | None = None
+    deadline: str | None = None
+    """With "timeout", which one it was: see `DeadlineError`."""
+
+    @property
+    def cause(self) -> Exception | None:
+        """What to give `Decoder.finish`."""
+        if self.how == "end":
+            return None
+        if self.how == "timeout":
+            return DeadlineError(self.detail, deadline=self.deadline or "stall")
+        if self.how == "error":
+            return ConnectionError(self.detail)
+        unsaid = "the client stopped reading" if self.how == "closed" else "the capture stops here"
+        return EOFError(self.detail or unsaid)
+
+
+Body: TypeAlias = Generator[Chunk, None, Ending]
+
+
+class CapturedResponse:
+    """A response whose body is still in the file.
+
+    `chunks`, `body` and `ending` load the body, which can then be used any number of times.
+    `iter_chunks` and `replay` go through a body that is not loaded just once, keeping nothing.
+    """
+
+    def __init__(
+        self,
+        body: Body,
+        format: Format,
+        *,
+        status: int | None = 200,
+        headers: dict[str, str] | None = None,
+        request: HTTPRequest | None = None,
+        dialect: str | None = None,
+        provider: str | None = None,
+        attempt: int = 1,
+        head_time: float | None = None,
+    ) -> None:
+        self.format = format
+        self.number = 1
+        """Its place in the file, from 1."""
+        self.status = status
+        """`None` if no response came. A bare body is taken to have had 200."""
+        self.headers = headers or {}
+        """With lower-case names. They describe the wire: the chunks are already decompressed."""
+        self.request = request
+        self.provider = provider
+        self.attempt = attempt
+        self.head_time = head_time
+        self._dialect = dialect
+        self._probed = dialect is not None
+        self._held: list[Chunk] = []
+        self._rest = self._until_ending(body)
+        self._ending: Ending | None = None
+        self._streamed = False
+
+    def __repr__(self) -> str:
+        return f"<CapturedResponse {self.number} of a {self.format} file, status {self.status}>"
+
+    @property
+    def dialect(self) -> str | None:
+        """As recorded, or else as the body or the URL shows. `None` if nothing does."""
+        self._detect()
+        return self._dialect
+
+    @dialect.setter
+    def dialect(self, name: str) -> None:
+        self._dialect, self._probed = name, True
+
+    @property
+    def chunks(self) -> list[Chunk]:
+        if self._streamed:
+            raise RuntimeError("this body was streamed and not kept: use .chunks first to keep it")
+        self.keep()
+        return self._held
+
+    @property
+    def body(self) -> bytes:
+        return b"".join([chunk.data for chunk in self.chunks])
+
+    @property
+    def ending(self) -> Ending:
+        self.read_to_end()
+        return self._ending or Ending("cut")
+
+    def iter_chunks(self, *, detect: bool = True) -> Iterator[Chunk]:
+        """The chunks, as the file yields them. Unless `detect`, none waits for `dialect`."""
+        if self._streamed or self._ending is not None:
+            return iter(self.chunks)
+        if detect:
+            self._detect()
+        self._streamed = self._probed = True
+        held, self._held = self._held, []
+        return itertools.chain(held, self._rest)
+
+    def keep(self) -> None:
+        """Load the body, unless it is being streamed or was skipped."""
+        if not self._streamed:
+            self._held += self._rest
+
+    def read_to_end(self) -> None:
+        """Finish with the file: keep the body, or pass over what is left of it."""
+        self.keep()
+        collections.deque(self._rest, maxlen=0)
+
+    def skip(self) -> None:
+        """Say that the body is not wanted, so that going on to the next does not load it."""
+        self._streamed = self._probed = True
+
+    def decoder(self, **options: Unpack[DecoderOptions]) -> Decoder:
+        """A new `Decoder` with this response's dialect, status and headers."""
+        return Decoder(
+            self.dialect or FALLBACK_DIALECT,
+            status=self.status or 200,
+            headers=self.headers,
+            provider=self.provider,
+            **options,
+        )
+
+    def replay(self, decoder: Decoder | None = None) -> Iterator[Event]:
+        """Every event, down to `Done` or `Failed`. A failed response does not raise."""
+        for _, events in self.timed_events(decoder or self.decoder()):
+            yield from events
+
+    def timed_events(self, decoder: Decoder) -> Iterator[tuple[Chunk, list[Event]]]:
+        """Each chunk with its events, and then an empty one with those of the ending."""
+        feed = decoder.feed
+        for chunk in self.iter_chunks():
+            yield chunk, feed(chunk.data)
+            if decoder.done:
+                return
+        ending = self.ending
+        if self.status is not None:
+            yield Chunk(b"", ending.time), decoder.finish(ending.cause)
+        else:
+            cause = ending.cause or "no response came"
+            error = cause if isinstance(cause, StreamError) else TransportError(str(cause))
+            yield Chunk(b"", ending.time), [Failed(error)]
+
+    def _until_ending(self, body: Body) -> Iterator[Chunk]:
+        self._ending = yield from body
+
+    def _detect(self) -> None:
+        if not self._probed:
+            self._probed = True
+            self._dialect = self._probe() or dialect_of_request(self.request)
+
+    def _probe(self) -> str | None:
+        start = bytearray()
+        tried = 0
+        for count, chunk in enumerate(itertools.chain(list(self._held), self._holding())):
+            start += chunk.data[:_PROBE_BYTES]
+            if len(start) >= _PROBE_BYTES:
+                break
+            # A live pipe needs an answer at its first frame; a dripped body must stay linear.
+            if count < _EAGER_PROBES or len(start) > tried * 1.1:
+                tried = len(start)
+                if found := detect_dialect(_without_comments(bytes(start)), final=False):
+                    return found
+        return detect_dialect(_without_comments(bytes(start)))
+
+    def _holding(self) -> Iterator[Chunk]:
+        for chunk in self._rest:
+            self._held.append(chunk)
+            yield chunk
+
+
+def dialect_of_request(request: HTTPRequest | None) -> str | None:
+    url = without_query(request.url) if request else ""
+    return next((name for name, path in _PATHS.items() if re.search(f"({path})/?$", url)), None)

@@ -1,0 +1,80 @@
+"""The command line. A command is a module here with `add_arguments(parser)` and `run(args)`."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "decode": "show what a saved or piped response says, and whether it is whole",
+    "chat": "send a prompt to a model and stream the answer",
+    "translate": "rewrite a response in another dialect",
+    "record": "save a piped response as a capture, with its timing",
+    "serve": "replay a capture over HTTP, with faults if you like",
+    "fuzz": "check a program against splits and cuts of a capture",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        return _main(sys.argv[1:] if argv is None else list(argv))
+    except KeyboardInterrupt:
+        if sys.stderr.isatty():
+            print(file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        # Python flushes at exit, which would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _main(argv: list[str]) -> int:
+    from ..model.errors import StreamError, TokenwireError
+    from .exits import Exit, UsageError, exit_for
+    from .terminal import complain, prepare_streams
+
+    prepare_streams()
+    try:
+        args = _parser(argv).parse_args(argv or ["--help"])
+        status: int = args.run(args)
+        sys.stdout.flush()
+        return int(status)
+    except SystemExit as stop:  # from argparse
+        return int(stop.code or 0)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except StreamError as error:
+        complain(str(error))
+        return int(exit_for(error))
+    except (UsageError, TokenwireError, ModuleNotFoundError) as error:
+        complain(str(error))
+    return int(Exit.USAGE)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *details: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version  # slow to import
+
+        print("tokenwire", version("tokenwire"))
+        parser.exit()
+
+
+def _parser(argv: list[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tokenwire", description="Decode, call, translate, record and replay LLM responses."
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command_name", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
+        if argv[:1] == [name]:
+            module = importlib.import_module(f".{name}", __name__)
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser

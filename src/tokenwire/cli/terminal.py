@@ -1,0 +1,75 @@
+"""Output that is safe on a terminal, whoever wrote the text."""
+
+import io
+import os
+import re
+import sys
+from typing import Literal, TextIO, TypeAlias
+
+Style: TypeAlias = Literal["plain", "bold", "dim", "red", "green", "yellow", "cyan"]
+
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+# C0 and C1 controls, and the overrides that would reorder what follows them.
+_UNSAFE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e"
+_in_text = re.compile(f"[{_UNSAFE}]").sub
+_in_line = re.compile(f"[{_UNSAFE}\t\n]").sub
+_in_json = re.compile(rb"\xc2([\x80-\x9f])").sub
+
+
+def safe(text: str) -> str:
+    """Text with its control characters spelt out, except tabs and line breaks."""
+    return _in_text(_spelt, text.replace("\r\n", "\n"))
+
+
+def safe_line(text: str) -> str:
+    """Text that stays on one line."""
+    return _in_line(_spelt, text)
+
+
+def safe_json(data: bytes) -> bytes:
+    """The same JSON with C1 controls escaped. An encoder escapes only C0."""
+    return _in_json(lambda found: b"\\u%04x" % found[1][0], data) if b"\xc2" in data else data
+
+
+def _spelt(found: re.Match[str]) -> str:
+    return ascii(found[0])[1:-1]
+
+
+def paint(text: str, style: Style, stream: TextIO) -> str:
+    """Safe text, in a style if the stream is a terminal that takes colour."""
+    if style == "plain" or not text or not is_terminal(stream) or os.environ.get("NO_COLOR"):
+        return text
+    return f"\x1b[{_CODES[style]}m{text}\x1b[0m"
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def columns(stream: TextIO) -> int:
+    return (os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0) or 80
+
+
+def complain(message: str) -> None:
+    """Tell the user what went wrong, on standard error."""
+    sys.stdout.flush()
+    print(paint("tokenwire:", "red", sys.stderr), safe(message), file=sys.stderr)
+
+
+def prepare_streams() -> None:
+    """Models write any character, and a stream's encoding may not have it."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def amount(size: float) -> str:
+    """A number of bytes, for people."""
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return f"{size:.0f} B"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else f"{seconds:,.2f} s"
