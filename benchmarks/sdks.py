@@ -1,0 +1,121 @@
+"""The official SDKs on mock transports, and the call that each one streams with."""
+
+import functools
+import json
+
+import anthropic
+import botocore.session
+import httpx
+import httpx2
+import ollama
+import openai
+from botocore.awsrequest import AWSResponse
+from google import genai
+
+PACKAGES = ("openai", "anthropic", "ollama", "google-genai", "botocore")
+URL = "http://127.0.0.1:9"
+KEY = "dummy"
+MODELS = {
+    "openai-chat": "gpt-4o",
+    "anthropic": "claude-opus-4-8",
+    "ollama": "qwen3:4b",
+    "openai-responses": "gpt-5",
+    "gemini": "gemini-2.5-flash",
+    "bedrock": "us.anthropic.claude-opus-4-8",
+}
+_HELLO = [{"role": "user", "content": "Hi"}]
+GREETINGS = {
+    "openai-chat": {"messages": _HELLO},
+    "anthropic": {"messages": _HELLO, "max_tokens": 1024},
+    "ollama": {"messages": _HELLO},
+    "openai-responses": {"input": "Hi"},
+    "gemini": {"contents": "Hi"},
+    "bedrock": {"messages": [{"role": "user", "content": [{"text": "Hi"}]}]},
+}
+
+
+class _RawBody:
+    """What botocore asks of a urllib3 response."""
+
+    def __init__(self, chunks):
+        self._chunks = chunks
+
+    def stream(self):
+        return iter(self._chunks)
+
+
+class SDK:
+    """One dialect's client. `answer(body)` gets each request's body and returns the chunks."""
+
+    def __init__(self, dialect):
+        self.dialect = dialect
+        self.answer = None
+        self.content_type = "text/event-stream"
+        model = MODELS[dialect]
+        if dialect == "bedrock":
+            self.client = botocore.session.Session().create_client(
+                "bedrock-runtime",
+                region_name="us-east-1",
+                endpoint_url=URL,
+                aws_access_key_id=KEY,
+                aws_secret_access_key=KEY,
+                config=botocore.config.Config(signature_version=botocore.UNSIGNED),
+            )
+            self.client.meta.events.register("before-send", self._answer_botocore)
+            self.stream = lambda **fields: self.client.converse_stream(modelId=model, **fields)[
+                "stream"
+            ]
+        elif dialect == "gemini":
+            http = httpx.Client(transport=self._transport(httpx))
+            options = {"base_url": URL, "httpx_client": http}
+            self.client = genai.Client(vertexai=False, api_key=KEY, http_options=options)
+            self.stream = functools.partial(self.client.models.generate_content_stream, model=model)
+        elif dialect == "ollama":
+            headers = {"authorization": f"Bearer {KEY}"}
+            self.client = ollama.Client(URL, transport=self._transport(httpx), headers=headers)
+            self.stream = functools.partial(self.client.chat, model=model, stream=True)
+        else:
+            make = anthropic.Anthropic if dialect == "anthropic" else openai.OpenAI
+            http = httpx2.Client(transport=self._transport(httpx2))
+            self.client = make(api_key=KEY, base_url=URL, http_client=http, max_retries=0)
+            if dialect == "openai-chat":
+                self.resource = self.client.chat.completions
+            else:
+                self.resource = getattr(
+                    self.client, "messages" if dialect == "anthropic" else "responses"
+                )
+            self.stream = functools.partial(self.resource.create, model=model, stream=True)
+
+    def _transport(self, package):
+        def respond(request):
+            headers = {"content-type": self.content_type}
+            return package.Response(
+                200, headers=headers, content=iter(self.answer(request.content))
+            )
+
+        return package.MockTransport(respond)
+
+    def _answer_botocore(self, request, **_):
+        return AWSResponse(request.url, 200, {}, _RawBody(self.answer(request.body)))
+
+    def serve(self, chunks, content_type="text/event-stream"):
+        self.answer = lambda body: chunks
+        self.content_type = content_type
+
+    def open(self, chunks):
+        """The plain iterator over a response, with the request already sent.
+
+        Two SDKs send nothing until their first event is asked for, so that one is returned apart.
+        """
+        self.serve(chunks)
+        events = iter(self.stream(**GREETINGS[self.dialect]))
+        return [next(events)] if self.dialect in ("ollama", "gemini") else [], events
+
+    def as_payload(self, event):
+        """An event as the JSON that it came from."""
+        if self.dialect == "bedrock":
+            return next(iter(event.values()))
+        return json.loads(event.model_dump_json(exclude_none=True, warnings=False))
+
+
+sdk = functools.cache(SDK)

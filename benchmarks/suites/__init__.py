@@ -1,0 +1,1 @@
+"""One module a suite. Each has `run(effort)`, which yields tables, targets and charts."""

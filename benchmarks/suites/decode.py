@@ -1,0 +1,140 @@
+"""Long streams in every dialect, the SSE decoder alone, and the cost of importing."""
+
+import collections
+import statistics
+
+import assel
+
+from tokenwire import SSEDecoder
+
+from .. import readers, streams
+from ..chart import Chart
+from ..processes import python, race_processes
+from ..readers import ASSEL, BUFFER, HAND, HTTPX_SSE, OURS, SDK
+from ..report import Table, Target, figure, times
+from ..timing import Contender, race
+
+PACKAGES = readers.PACKAGES
+CHUNKINGS = {"one event a chunk": None, "64 KiB chunks": 65536}
+SDK_BOUNDS = {
+    "openai-chat": (7, 12),
+    "anthropic": (7, 12),
+    "ollama": (3, None),
+    "openai-responses": (7, None),
+    "gemini": (7, None),
+    "bedrock": (5, None),
+}
+HEADLINE_DIALECTS = ("openai-chat", "anthropic")
+
+
+def run(effort):
+    inputs = [
+        s for dialect in streams.DIALECTS for s in streams.long_streams(dialect, effort.quick)
+    ]
+    for chunking, size in CHUNKINGS.items():
+        yield from _long_streams(inputs, chunking, size, effort)
+    yield from _sse_alone(effort)
+    yield from _imports(effort)
+
+
+def _long_streams(inputs, chunking, size, effort):
+    columns = [OURS, SDK, HTTPX_SSE, ASSEL, BUFFER, HAND]
+    header = ["Dialect", "Stream, events", *columns, "SDK / tokenwire"]
+    table = Table(f"Microseconds an event, {chunking}:", header, labels=2)
+    results = collections.defaultdict(dict)
+    for stream in inputs:
+        chunks = stream.chunks(size)
+        took = race({OURS: readers.ours(stream, chunks), **readers.peers(stream, chunks)}, effort)
+        each = {name: seconds * 1e6 / len(stream.frames) for name, seconds in took.items()}
+        name = stream.name if "," in stream.name else f"{stream.name}, {len(stream.frames):,}"
+        while name in results[stream.dialect]:
+            name += "'"
+        results[stream.dialect][name] = each
+        cells = [figure(each.get(column)) for column in columns]
+        table.rows.append([stream.dialect, name, *cells, times(each[SDK] / each[OURS])])
+    yield table
+
+    def against(peer, dialects):
+        return {
+            name if len(dialects) == 1 else f"{dialect}, {name}": peer(each) / each[OURS]
+            for dialect in dialects
+            for name, each in results[dialect].items()
+        }
+
+    for dialect, bounds in SDK_BOUNDS.items():
+        ratios = against(lambda each: each[SDK], [dialect])
+        yield Target(f"SDK / tokenwire: {dialect}, {chunking}", ratios, *bounds)
+    for dialect in HEADLINE_DIALECTS:
+        ratios = against(readers.best_library, [dialect])
+        name = f"Faster SSE library / tokenwire: {dialect}, {chunking}"
+        yield Target(name, ratios, 1.25 if size else 1.5, 2)
+        ratios = against(lambda each: each[HAND], [dialect])
+        yield Target(f"Hand loop / tokenwire: {dialect}, {chunking}", ratios, goal=1)
+    if size is None:
+        medians = {
+            dialect: {
+                column: statistics.median(each[column] for each in rows.values())
+                for column in (OURS, HAND, ASSEL, HTTPX_SSE, BUFFER, SDK)
+                if column in next(iter(rows.values()))
+            }
+            for dialect, rows in results.items()
+        }
+        yield Chart(f"CPU microseconds an event, {chunking} (shorter is better)", medians)
+
+
+def _our_sse_events(chunks):
+    decoder = SSEDecoder()
+    for chunk in chunks:
+        yield from decoder.feed(chunk)
+
+
+def _sse_alone(effort):
+    libraries = {
+        "SSEDecoder": _our_sse_events,
+        "httpx-sse": readers.httpx_sse_events,
+        "assel": assel.parse,
+    }
+
+    def contender(events_of, chunks, expected):
+        def prepare():
+            events = events_of(chunks)
+            return lambda: [event.data for event in events]
+
+        return Contender(prepare, expected)
+
+    title = "SSE framing alone on generated streams, microseconds an event:"
+    table, ratios = Table(title, ["Stream", *libraries]), {}
+    for dialect in ("openai-chat", "anthropic", "gemini"):
+        stream = streams.generated(dialect, [streams.prose(dialect, 2000)])
+        expected = [frame.partition(b"data: ")[2].strip().decode() for frame in stream.frames]
+        for chunking, size in CHUNKINGS.items():
+            chunks, label = stream.chunks(size), f"{dialect}, {chunking}"
+            took = race({n: contender(e, chunks, expected) for n, e in libraries.items()}, effort)
+            table.rows.append([label, *(figure(t, 1e6 / len(expected)) for t in took.values())])
+            ratios[label] = min(took["httpx-sse"], took["assel"]) / took["SSEDecoder"]
+    yield table
+    yield Target("Faster SSE library / SSEDecoder", ratios, floor=1)
+
+
+def _imports(effort):
+    stream = streams.generated("openai-chat", [streams.Block("text", ["ready"])])
+    first_decode = (
+        "import sys, tokenwire; "
+        "print(list(tokenwire.decode('openai-chat', sys.stdin.buffer.read()))[-1].message.text)"
+    )
+    programs = {
+        "nothing": "print('ready')",
+        "`import tokenwire`": "import tokenwire; print('ready')",
+        "`import tokenwire`, and a first decode": first_decode,
+        "`import openai`": "import openai; print('ready')",
+    }
+    contenders = {
+        name: python("-c", code, expected=b"ready", stdin=stream.body)
+        for name, code in programs.items()
+    }
+    took = race_processes(contenders, effort)
+    rows = [[name, figure(seconds, 1e3)] for name, seconds in took.items()]
+    yield Table("A new process, with the interpreter's own start:", ["Program", "CPU ms"], rows)
+    _, bare, decoding, theirs = took.values()
+    yield Target("`import openai` / `import tokenwire`", {"": theirs / bare}, floor=10)
+    yield Target("`import openai` / import and a first decode", {"": theirs / decoding}, goal=10)
