@@ -117,6 +117,7 @@ class Call:
         self._close: Close | None = None
         self._resume_at = -math.inf
         self._outcome: Message | StreamError | None = None
+        self._abandoned = False
         self._failed_usage = NO_USAGE
         self._give_up_at = math.inf
         self._stall = timeouts.stall
@@ -133,7 +134,7 @@ class Call:
         if self._close is not None:
             close, self._close = self._close, None
             return close
-        if self._outcome is not None:
+        if self._outcome is not None or self._abandoned:
             return Stop()
         if now < self._resume_at:
             return Wait(self._resume_at)
@@ -149,6 +150,8 @@ class Call:
         self, status: int, headers: Headers, now: float, *, unix_time: float | None = None
     ) -> list[CallEvent]:
         """The head arrived. `unix_time` measures a retry-after date if there is no Date header."""
+        if self._abandoned:
+            return []
         found = lower_case(headers)
         if self._recorder is not None:
             self._recorder.response(status, found, now)
@@ -210,8 +213,9 @@ class Call:
         """The deadline of a `Send` or `Read` passed, or with `connecting`, its `connect_by`."""
         # A timer may fire a hair early, so the deadline that was set says which one this is.
         limit = self._timeouts.connect if connecting else self._silence_left
-        if max(now, self._waiting_since + limit) >= self._give_up_at:
-            kind, what = "total", f"the call took over {self._timeouts.total:g} s"
+        total = self._timeouts.total
+        if total is not None and max(now, self._waiting_since + limit) >= self._give_up_at:
+            kind, what = "total", f"the call took over {total:g} s"
         elif connecting:
             kind, what = "connect", f"no connection to {self._host()} in {limit:g} s"
         elif self._has_content:
@@ -221,7 +225,8 @@ class Call:
         return self._interrupted(DeadlineError(what, deadline=kind), "timeout", now)
 
     def abandon(self, now: float) -> None:
-        """The caller has stopped listening."""
+        """The caller has stopped listening, and closes the connection. Nothing more is sent."""
+        self._abandoned = True
         self._reading = None
         self._end_recording("closed", "", now)
 
@@ -252,7 +257,7 @@ class Call:
     @property
     def usage(self) -> Usage:
         """What all the attempts so far were reported to cost."""
-        counted = self._outcome is None and self._reading is None
+        counted = len(self.retries) == self.attempts
         return self._failed_usage if counted else self._failed_usage + self.partial.usage
 
     def _send(self, now: float) -> Send:
@@ -291,14 +296,17 @@ class Call:
         if (decoder := self._reading) is not None:
             events = decoder.finish(cause)
             self._judge_progress(decoder, events, now)
-        elif self._outcome is None and self._close is None and isinstance(cause, StreamError):
+        elif self._is_waiting() and isinstance(cause, StreamError):
             events = [Failed(cause)]
         else:
             return self._not_reading()
         return self._ended(events, how, str(cause or ""), now)
 
+    def _is_waiting(self) -> bool:
+        return self._outcome is None and self._close is None and not self._abandoned
+
     def _not_reading(self) -> list[CallEvent]:
-        if self._outcome is None and self._close is None:
+        if self._is_waiting():
             raise RuntimeError("the call is not waiting for this: follow next_action()")
         return []  # what was already on its way when the attempt ended
 
@@ -342,6 +350,10 @@ class Call:
         if isinstance(error, ProviderError):
             error.detail = self._without_secrets(error.detail)
             error.code = error.code and self._without_secrets(error.code)
+            error.request_id = error.request_id and self._without_secrets(error.request_id)
+        # A traceback prints the cause, and an HTTP parser's error may quote what it was sent.
+        if self._without_secrets(cause := str(error.__cause__)) != cause:
+            error.__cause__ = None
 
     def _without_secrets(self, text: str) -> str:
         for secret in self._secrets:

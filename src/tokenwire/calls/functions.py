@@ -1,5 +1,6 @@
 """Python functions as tools."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
@@ -48,25 +49,31 @@ def bind_tools(functions: Functions, declared: Iterable[Tool]) -> dict[str, Boun
 
 
 def _describe(name: str, function: Function) -> BoundTool:
+    # What a partial has fixed, often a credential, is not the model's to see or to change.
+    inner, fixed = function, set[str]()
+    while isinstance(inner, functools.partial):
+        fixed.update(inner.keywords)
+        inner = inner.func
     try:
         parameters = inspect.signature(function, eval_str=True).parameters.values()
         fields = [
             _field(parameter)
             for parameter in parameters
             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+            and parameter.name not in fixed
         ]
         shape = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
-        (_,), definitions = msgspec.json.schema_components([shape])
-    except (TypeError, NameError, ValueError) as error:
+        (reference,), definitions = msgspec.json.schema_components([shape])
+    except (TypeError, NameError, AttributeError, ValueError) as error:
         raise RequestError(
             f"cannot describe {name} by its signature ({error}): "
             "put a Tool of that name in the request"
         ) from None
-    schema = definitions.pop("Arguments")
+    schema = definitions.pop(reference["$ref"].rpartition("/")[2])
     del schema["title"]
     if definitions:
         schema["$defs"] = definitions
-    description = inspect.getdoc(function) if inspect.isroutine(function) else None
+    description = inspect.getdoc(inner) if inspect.isroutine(inner) else None
     return BoundTool(function, Tool(name, description or "", schema), shape)
 
 
@@ -76,4 +83,7 @@ def _field(parameter: inspect.Parameter) -> tuple[str, Any] | tuple[str, Any, An
     hint = Any if parameter.annotation is parameter.empty else parameter.annotation
     if parameter.default is parameter.empty:
         return parameter.name, hint
-    return parameter.name, hint, parameter.default
+    # The function applies its own default, which need not be JSON or of the hinted type.
+    if type(parameter.default) in (str, int, float, bool):
+        return parameter.name, hint, parameter.default
+    return parameter.name, hint, msgspec.field(default_factory=object)

@@ -10,6 +10,7 @@ from ..model.http import HTTPRequest
 from .proxies import Proxy
 
 _MAX_NON_BODY_BYTES = 256 * 1024
+_MAX_INFLATED_BYTES = 1024 * 1024
 
 
 class HTTPError(ConnectionError):
@@ -91,9 +92,11 @@ class ResponseParser:
         if self._inflate is None:
             return data
         try:
-            inflated: bytes = self._inflate(data)
+            inflated: bytes = self._inflate.decompress(data, _MAX_INFLATED_BYTES)
         except zlib.error as error:
             raise HTTPError(f"the compressed body is damaged ({error})") from None
+        if len(inflated) == _MAX_INFLATED_BYTES:  # a small read can hold a great deal
+            body.append(self._inflate.unconsumed_tail)
         return inflated
 
     def on_message_begin(self) -> None:
@@ -113,7 +116,7 @@ class ResponseParser:
         chunked = b"chunked" in headers.get(b"transfer-encoding", b"").lower()
         self._ends_at_close = not chunked and b"content-length" not in headers
         if headers.get(b"content-encoding", b"").strip().lower() in (b"gzip", b"deflate"):
-            self._inflate = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress
+            self._inflate = zlib.decompressobj(zlib.MAX_WBITS | 32)
 
     def on_message_complete(self) -> None:
         if self.status:

@@ -77,7 +77,9 @@ class ToolLoop:
                 session_id=self.session_id,
             )
         # A forced call applies to the first turn only, or the model could never answer.
-        return attrs.evolve(self._request, messages=self.messages, tool_choice=None)
+        choice = self._request.tool_choice
+        choice = choice if choice in ("auto", "none") else None
+        return attrs.evolve(self._request, messages=self.messages, tool_choice=choice)
 
     def replied(self, message: Message) -> None:
         self._turns += 1

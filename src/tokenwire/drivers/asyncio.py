@@ -15,7 +15,7 @@ from .backend import invoke_with
 from .client import BaseClient, ClientOptions
 
 with needs_extra("asyncio"):
-    from .sockets import READ_BYTES, Connection, Origin, Pool
+    from .sockets import READ_BYTES, Connection, Pool, Route
 
 __all__ = ["Client", "decode_stream"]
 
@@ -23,9 +23,11 @@ _MAX_UNREAD_BYTES = 2 * READ_BYTES
 
 
 class Client(BaseClient):
-    """Args:
-    tls: replaces the default context, which verifies against the system's certificates.
-    env: where HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY are read; `os.environ` by default.
+    """Calls one provider over HTTP/1.1, and keeps connections for the next call.
+
+    Args:
+        tls: replaces the default context, which verifies against the system's certificates.
+        env: where the proxy variables are read; `os.environ` by default.
     """
 
     def __init__(
@@ -59,8 +61,8 @@ class _Connection(Connection, asyncio.BufferedProtocol):
 
     pool: "_Backend"
 
-    def __init__(self, pool: Pool, origin: Origin) -> None:
-        super().__init__(pool, origin)
+    def __init__(self, pool: Pool, route: Route) -> None:
+        super().__init__(pool, route)
         self._loop = asyncio.get_running_loop()
         self._buffer = self.pool.buffer
         self._transport: asyncio.Transport | None = None
@@ -99,6 +101,10 @@ class _Connection(Connection, asyncio.BufferedProtocol):
     def fileno(self) -> int:
         socket = self._transport.get_extra_info("socket") if self._transport else None
         return -1 if socket is None else int(socket.fileno())
+
+    def is_quiet(self) -> bool:
+        # A client may outlive one `asyncio.run`, but its connections cannot.
+        return self._loop is asyncio.get_running_loop() and super().is_quiet()
 
     def abort(self) -> None:
         self._stop_timer()

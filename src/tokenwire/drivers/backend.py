@@ -23,18 +23,19 @@ class Expired(Exception):
 class Broken(Exception):
     """The connection could not be made, or failed."""
 
-    def __init__(self, error: BaseException) -> None:
+    def __init__(self, error: BaseException, *, permanent: bool = False) -> None:
         self.error = error
-
-    @property
-    def permanent(self) -> bool:
+        self.permanent = permanent or _is_permanent(error)
         """Whether trying again cannot help: a bad certificate or name, or a proxy's refusal."""
-        error: BaseException | None = self.error
-        for _ in range(8):  # libraries wrap the error that tells
-            if isinstance(error, ssl.SSLCertVerificationError | PermissionError | UnicodeError):
-                return True
-            error = error and (error.__cause__ or error.__context__)
-        return False
+
+
+def _is_permanent(error: object) -> bool:
+    # Libraries wrap the error that tells. `__context__` may be one that the caller is handling.
+    while isinstance(error, BaseException):
+        if isinstance(error, ssl.SSLCertVerificationError | PermissionError | UnicodeError):
+            return True
+        error = error.__cause__ or next(iter(error.args), None)
+    return False
 
 
 class Exchange(Protocol):
@@ -45,6 +46,10 @@ class Exchange(Protocol):
 
     @property
     def headers(self) -> Headers: ...
+
+    @property
+    def multiplexed(self) -> bool:
+        """Whether the connection outlives a body that is not read to its end, as in HTTP/2."""
 
     async def read(self, deadline: float) -> bytes | None:
         """More of the body, or `None` at its end. Raises `Expired` or `Broken`."""
@@ -57,6 +62,9 @@ class Backend(Protocol):
     @property
     def now(self) -> Callable[[], float]:
         """The clock that deadlines are on."""
+
+    @property
+    def closed(self) -> bool: ...
 
     async def open(self, send: Send) -> Exchange:
         """Raises `Expired` or `Broken`."""

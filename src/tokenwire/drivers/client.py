@@ -1,5 +1,6 @@
 """The client that every driver shares."""
 
+import inspect
 import uuid
 from collections.abc import Callable
 from typing import Any, Self, TypedDict, Unpack
@@ -87,6 +88,8 @@ class BaseClient:
             raise TypeError(f"a call has no option {min(unknown)!r}")
         settings: dict[str, Any] = {**self._options, **options}
         on_retry = settings.pop("on_retry", None)
+        if inspect.iscoroutinefunction(on_retry):
+            raise TypeError("on_retry must be a plain function")
         return AsyncStream(
             self._backend, Call(self.provider, request, unseen=unseen, **settings), on_retry
         )

@@ -81,11 +81,12 @@ class _Backend:
         elif not isinstance(client, getattr(self.package, kind)):
             raise TypeError(f"client must be an httpx or httpx2 {kind}")
         self._client = client
+        self.closed = False
+        self.exchanges: set[_Exchange] = set()
         self.errors = (self.package.RequestError, self.package.StreamError, OSError)
 
     def _request(self, send: Send, now: float, wait: float | None) -> Any:
-        connect = max(send.connect_by - now, 0.001)
-        timeout = self.package.Timeout(wait, connect=connect)
+        timeout = self.package.Timeout(wait, connect=_timeout(send.connect_by - now))
         http = send.request
         return self._client.build_request(
             http.method, http.url, headers=http.headers, content=http.body, timeout=timeout
@@ -94,16 +95,29 @@ class _Backend:
     def fault(self, error: Exception) -> Exception:
         if isinstance(error, self.package.TimeoutException):
             return Expired(connecting=isinstance(error, self.package.ConnectTimeout))
-        return Broken(error)
+        # The text of a proxy's refusal begins with its status.
+        refused = isinstance(error, self.package.ProxyError) and str(error).startswith(("3", "4"))
+        return Broken(error, permanent=refused)
+
+    async def close(self) -> None:
+        self.closed = True
+        for exchange in list(self.exchanges):
+            await exchange.close()
 
 
 class _Exchange:
     def __init__(self, backend: _Backend, response: Any) -> None:
         self.status: int = response.status_code
         self.headers: list[tuple[bytes, bytes]] = response.headers.raw
+        self.multiplexed: bool = response.http_version == "HTTP/2"
         self._backend = backend
         self._response = response
         self._interrupted = False
+        backend.exchanges.add(self)
+
+    async def close(self) -> None:
+        self._interrupted = True
+        self._backend.exchanges.discard(self)
 
     def _begin_read(self) -> None:
         # An interrupted iterator is spent, and would make the body look as if it had ended well.
@@ -121,14 +135,14 @@ class _BlockingExchange(_Exchange):
         stream = response.extensions.get("network_stream")
         watched = stream.get_extra_info("socket") if stream else None
         self._watchdog = None
-        if isinstance(watched, socket.socket) and response.http_version != "HTTP/2":
+        if isinstance(watched, socket.socket) and not self.multiplexed:
             self._timeouts["read"] = None
             self._watchdog = Watchdog(watched)
 
     async def read(self, deadline: float) -> bytes | None:
         self._begin_read()
         if (watchdog := self._watchdog) is None:
-            self._timeouts["read"] = _seconds_until(deadline)
+            self._timeouts["read"] = _timeout(deadline - time.monotonic())
         else:
             watchdog.expect(deadline)
         try:
@@ -144,6 +158,7 @@ class _BlockingExchange(_Exchange):
         return chunk
 
     async def close(self) -> None:
+        await super().close()
         if self._watchdog is not None:
             self._watchdog.stop()
         self._response.close()
@@ -153,7 +168,7 @@ class _BlockingBackend(_Backend):
     now = staticmethod(time.monotonic)
 
     async def open(self, send: Send) -> _BlockingExchange:
-        request = self._request(send, self.now(), _seconds_until(send.deadline))
+        request = self._request(send, self.now(), _timeout(send.deadline - self.now()))
         try:
             response = self._client.send(request, stream=True, follow_redirects=False)
         except self.errors as error:
@@ -168,6 +183,7 @@ class _BlockingBackend(_Backend):
         return anyio.run(_awaited, result) if inspect.isawaitable(result) else result
 
     async def close(self) -> None:
+        await super().close()
         if self._owned:
             self._client.close()
 
@@ -189,10 +205,12 @@ class _AsyncExchange(_Exchange):
         raise Expired
 
     async def close(self) -> None:
+        suspended = not self._interrupted
+        await super().close()
         with anyio.CancelScope(shield=True):
             await self._response.aclose()
             # httpx nests generators, which finish cleanly only by running into the closed response.
-            if not self._interrupted:
+            if suspended:
                 with anyio.move_on_after(DRAIN_SECONDS), contextlib.suppress(Exception):
                     async for _ in self._chunks:
                         await anyio.lowlevel.checkpoint()
@@ -219,13 +237,14 @@ class _AsyncBackend(_Backend):
         return await invoke_with(in_thread, function)
 
     async def close(self) -> None:
+        await super().close()
         if self._owned:
             with anyio.CancelScope(shield=True):
                 await self._client.aclose()
 
 
-def _seconds_until(deadline: float) -> float | None:
-    return None if deadline == math.inf else max(deadline - time.monotonic(), 0.001)
+def _timeout(seconds: float) -> float | None:
+    return None if seconds == math.inf else max(seconds, 0.001)
 
 
 async def _awaited(awaitable: Any) -> Any:

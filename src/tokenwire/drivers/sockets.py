@@ -13,7 +13,8 @@ from ..calls.http11 import HTTPError, ResponseParser, connect_bytes, request_byt
 from ..calls.proxies import Proxy, proxy_for
 from .backend import Broken, Expired
 
-Origin: TypeAlias = tuple[str, str, int]
+Route: TypeAlias = tuple[str, str, int, Proxy | None]
+"""A scheme, host and port, and the proxy on the way there."""
 
 READ_BYTES = 64 * 1024
 _MAX_IDLE = 100
@@ -23,9 +24,11 @@ _IDLE_SECONDS = 30.0  # under the 60 s after which common load balancers drop a 
 class Connection:
     """One socket, and the exchange that it is on. A framework supplies the I/O."""
 
-    def __init__(self, pool: "Pool", origin: Origin) -> None:
+    multiplexed = False
+
+    def __init__(self, pool: "Pool", route: Route) -> None:
         self.pool = pool
-        self.origin = origin
+        self.route = route
         self.parser = ResponseParser()
         self.idle_since = 0.0
 
@@ -105,22 +108,21 @@ class Pool:
         self._env = os.environ if env is None else env
         self._idle: list[Connection] = []
         self._busy: set[Connection] = set()
-        self._closed = False
+        self.closed = False
 
     async def open(self, send: Send) -> Connection:
-        if self._closed:
-            raise RuntimeError("the client is closed")
         url = urlsplit(send.request.url)
         secure = url.scheme == "https"
         origin = (url.scheme, url.hostname or "", url.port or (443 if secure else 80))
         proxy = proxy_for(*origin, self._env)
-        connection = self._reuse(origin)
+        route = (*origin, proxy)
+        connection = self._reuse(route)
         connecting = connection is None
-        connection = connection or self.connection_type(self, origin)
+        connection = connection or self.connection_type(self, route)
         self._busy.add(connection)
         try:
             if connecting:
-                await self._connect(connection, proxy, send.connect_by)
+                await self._connect(connection, send.connect_by)
                 connecting = False
             await connection.request(
                 request_bytes(send.request, None if secure else proxy), send.deadline
@@ -135,7 +137,7 @@ class Pool:
         return connection
 
     def release(self, connection: Connection) -> None:
-        if self._closed or not connection.parser.reusable:
+        if self.closed or not connection.parser.reusable:
             self._drop(connection)
             return
         self._busy.discard(connection)
@@ -145,7 +147,7 @@ class Pool:
             self._idle.pop(0).abort()
 
     async def close(self) -> None:
-        self._closed = True
+        self.closed = True
         for connection in (*self._idle, *self._busy):
             self._drop(connection)
         self._idle.clear()
@@ -155,18 +157,18 @@ class Pool:
         connection.parser.fail(HTTPError("the connection was closed here"))
         connection.abort()
 
-    def _reuse(self, origin: Origin) -> Connection | None:
+    def _reuse(self, route: Route) -> Connection | None:
         while self._idle:
             connection = self._idle.pop()
             fresh = self.now() - connection.idle_since < _IDLE_SECONDS
-            if fresh and connection.origin == origin and connection.is_quiet():
+            if fresh and connection.route == route and connection.is_quiet():
                 connection.parser = ResponseParser()
                 return connection
             self._drop(connection)
         return None
 
-    async def _connect(self, connection: Connection, proxy: Proxy | None, deadline: float) -> None:
-        scheme, host, port = connection.origin
+    async def _connect(self, connection: Connection, deadline: float) -> None:
+        scheme, host, port, proxy = connection.route
         await connection.connect(*((proxy.host, proxy.port) if proxy else (host, port)), deadline)
         if scheme != "https":
             return

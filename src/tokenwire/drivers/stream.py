@@ -45,6 +45,7 @@ class AsyncStream(CallView):
         self._events: collections.deque[CallEvent] = collections.deque()
         self._exchange: Exchange | None = None
         self._reading: Exchange | None = None
+        self._opening = False
         self._closed = False
 
     async def __aenter__(self) -> Self:
@@ -98,19 +99,20 @@ class AsyncStream(CallView):
     async def _advance(self) -> None:
         """Take one step that is not a read."""
         call, now = self.call, self._now
+        if self._opening:
+            # Cancelled, then resumed. The request may have gone, so another counts as a retry.
+            self._opening = False
+            self._report(Broken(ConnectionError("the wait for it was interrupted")))
+            return
         action = None if self._closed else call.next_action(now())
         if isinstance(action, Send):
-            try:
-                self._exchange = self._reading = exchange = await self._backend.open(action)
-            except (Expired, Broken) as fault:
-                self._report(fault)
-            else:
-                call.response(exchange.status, exchange.headers, now(), unix_time=time.time())
+            await self._send(action)
         elif isinstance(action, Close):
             try:
-                if action.reusable and self._exchange is not None:
+                exchange = self._exchange
+                if action.reusable and exchange is not None and not exchange.multiplexed:
                     deadline = now() + DRAIN_SECONDS
-                    while await self._exchange.read(deadline) is not None and now() < deadline:
+                    while await exchange.read(deadline) is not None and now() < deadline:
                         pass
             except (Expired, Broken):
                 pass
@@ -123,6 +125,24 @@ class AsyncStream(CallView):
                 call.result()
             raise StopAsyncIteration
 
+    async def _send(self, send: Send) -> None:
+        self._check_client()
+        self._opening = True
+        try:
+            self._exchange = self._reading = exchange = await self._backend.open(send)
+        except (Expired, Broken) as fault:
+            self._opening = False
+            self._report(fault)
+            return
+        self._opening = False
+        self.call.response(exchange.status, exchange.headers, self._now(), unix_time=time.time())
+        if self._closed:  # by another task, while this one was waiting
+            await self._let_go()
+
+    def _check_client(self) -> None:
+        if self._backend.closed:
+            raise RuntimeError("the client is closed")
+
     async def _let_go(self) -> None:
         exchange, self._exchange, self._reading = self._exchange, None, None
         if exchange is not None:
@@ -131,6 +151,7 @@ class AsyncStream(CallView):
     def _report(self, fault: Expired | Broken) -> None:
         if self._closed:  # by another task, while this one was reading
             return
+        self._check_client()
         if isinstance(fault, Expired):
             events = self.call.timeout(self._now(), connecting=fault.connecting)
         else:
@@ -140,5 +161,5 @@ class AsyncStream(CallView):
     def _attempt_ended(self, events: list[CallEvent]) -> None:
         self._reading = None
         self._events += events
-        if self._on_retry is not None and not self.call.done:
+        if self._on_retry is not None and not (self.call.done or self._closed):
             self._on_retry(self.call.retries[-1])
