@@ -11,7 +11,7 @@ _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 def decompressed(body: Body, encoding: str, max_bytes: int) -> Body:
-    """A body in plain. Its bytes decide, as tools keep the header over a body that they unpacked."""
+    """The plain body. Its bytes decide, as tools keep the header over what they unpacked."""
     source = Source(body)
     encoding = encoding.lower()
     start = source.peek(2)

@@ -122,6 +122,11 @@ class CapturedResponse:
         self._dialect, self._probed = name, True
 
     @property
+    def known_dialect(self) -> str | None:
+        """`dialect`, if it is known without reading any more."""
+        return self._dialect
+
+    @property
     def chunks(self) -> list[Chunk]:
         if self._streamed:
             raise RuntimeError("this body was streamed and not kept: use .chunks first to keep it")
@@ -136,6 +141,19 @@ class CapturedResponse:
     def ending(self) -> Ending:
         self.read_to_end()
         return self._ending or Ending("cut")
+
+    @property
+    def ended_cleanly(self) -> bool:
+        """Whether a server that replays this should end the body, and not drop the connection.
+
+        A client stops reading at the verdict, so "closed" is clean if the bytes reach one.
+        """
+        if self.ending.how != "closed":
+            return self.ending.how == "end"
+        decoder = self.decoder(retain=False)
+        for chunk in self.chunks:
+            decoder.feed(chunk.data)
+        return decoder.done
 
     def iter_chunks(self, *, detect: bool = True) -> Iterator[Chunk]:
         """The chunks, as the file yields them. Unless `detect`, none waits for `dialect`."""

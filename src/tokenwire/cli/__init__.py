@@ -56,7 +56,7 @@ def _main(argv: list[str]) -> int:
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *details: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *details: object) -> None:
         from importlib.metadata import version  # slow to import
 
         print("tokenwire", version("tokenwire"))

@@ -42,7 +42,7 @@ def add_input_arguments(parser: argparse.ArgumentParser, metavar: str = "FILE") 
         type=positive,
         default=DEFAULT_MAX_BYTES,
         metavar="N",
-        help=f"cap on what is decompressed or loaded whole (default: {DEFAULT_MAX_BYTES >> 20} MiB)",
+        help=f"most to decompress or load whole (default: {DEFAULT_MAX_BYTES >> 20} MiB)",
     )
 
 
@@ -72,7 +72,7 @@ def standard_input() -> Any:
     return sys.stdin.buffer
 
 
-class _Watched:
+class Watched:
     """A file that moves a progress bar, and shows what was printed before it waits for more."""
 
     def __init__(self, file: io.BufferedIOBase, progress: Progress | None) -> None:
@@ -99,7 +99,7 @@ def responses(
     count = 0
     with contextlib.ExitStack() as stack:
         file = standard_input() if args.file == "-" else stack.enter_context(open(args.file, "rb"))
-        watched = _Watched(file, progress)
+        watched = Watched(file, progress)
         for response in read_capture(watched, dialect=args.dialect, max_bytes=args.max_bytes):
             count += 1
             if args.response not in (None, count):

@@ -73,3 +73,31 @@ def amount(size: float) -> str:
 
 def duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else f"{seconds:,.2f} s"
+
+
+class TextFlow:
+    """Writes a model's text as it arrives."""
+
+    def __init__(self, stream: TextIO, style: Style = "plain") -> None:
+        self.wrote = False
+        self._stream = stream
+        self._style: Style = style
+        self._line_open = False
+        self._held = ""
+
+    def write(self, text: str) -> None:
+        text = self._held + text
+        self._held = "\r" if text.endswith("\r") else ""  # its "\n" may be in the next piece
+        self._show(text.removesuffix("\r"))
+
+    def end_line(self) -> None:
+        self._show(self._held)
+        self._held = ""
+        if self._line_open:
+            self._show("\n")
+        self._stream.flush()
+
+    def _show(self, text: str) -> None:
+        if text:
+            self._stream.write(paint(safe(text), self._style, self._stream))
+            self.wrote, self._line_open = True, not text.endswith("\n")

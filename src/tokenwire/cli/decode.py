@@ -1,0 +1,128 @@
+"""`tokenwire decode`."""
+
+import argparse
+import sys
+from typing import Any
+
+from ..captures import CapturedResponse, Timing, UnknownFormat
+from ..json.codec import present
+from ..model.errors import MalformedError
+from ..model.events import Failed, TextDelta, Unknown
+from .exits import Exit, exit_for, outcome_of
+from .inputs import add_input_arguments, describe, responses
+from .progress import Progress
+from .report import Report, Row, print_rows
+from .terminal import TextFlow, amount, complain, paint, safe_line
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_input_arguments(parser)
+    parser.set_defaults(view="text")
+    views = parser.add_mutually_exclusive_group()
+    for view, summary in {
+        "events": "print each event as a line of JSON, in flat memory",
+        "json": "print each response as a line of JSON",
+        "trace": "print a table of the events, with their byte offsets and times",
+        "list": "list the responses in the file",
+    }.items():
+        views.add_argument(f"--{view}", dest="view", action="store_const", const=view, help=summary)
+    parser.add_argument(
+        "--strict", action="store_true", help="exit with 1 if a protocol oddity was tolerated"
+    )
+    parser.epilog = (
+        "exit status: 0 complete, 1 failed --strict, 2 bad arguments or unreadable file, "
+        "3 truncated, 4 malformed, 5 provider error, 6 over a limit, 7 timed out, 8 no response"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    status = Exit.COMPLETE
+    # Output that scrolls by shows progress already, and would be garbled by a bar.
+    with Progress(None, enabled=args.view in ("json", "list") or not sys.stdout.isatty()) as bar:
+        try:
+            for response in responses(args, bar):
+                report = _decode(response, args, bar)
+                status = status or exit_for(report.error)
+                if args.strict and report.notes:
+                    status = status or Exit.CHECK_FAILED
+        except UnknownFormat as unknown:
+            bar.clear()
+            _show_unknown(MalformedError(str(unknown), raw=unknown.raw), args.view)
+            return Exit.MALFORMED
+    return status
+
+
+def _decode(response: CapturedResponse, args: argparse.Namespace, bar: Progress) -> Report:
+    view = args.view
+    if view in ("text", "trace") and response.format != "body":
+        gap = "\n" if response.number > 1 and not args.response else ""
+        print(gap + paint(f"response {response.number}: {describe(response)}", "bold", sys.stdout))
+    lines = None
+    if view in ("events", "trace"):
+        from .lines import EventLines, TraceLines
+
+        lines = (EventLines if view == "events" else TraceLines)(response.number)
+    decoder = response.decoder(raw=lines is not None, retain=view in ("text", "json"))
+    flow, timing = TextFlow(sys.stdout), Timing()
+    size = unknown_frames = 0
+    events: list[Any] = []
+    try:
+        for (data, time), events in response.timed_events(decoder):
+            size += len(data)
+            if lines is not None:
+                lines.write(events, len(data), time)
+            if view == "text":
+                texts = [e.text for e in events if type(e) is TextDelta and not e.choice]
+                flow.write("".join(texts))
+                if len(texts) < len(events):
+                    unknown_frames += sum(type(event) is Unknown for event in events)
+            if view not in ("events", "list"):
+                timing.add(time, len(data), events)
+    finally:
+        bar.clear()
+        flow.end_line()
+    report = Report.of(
+        events[-1], notes=decoder.notes, timing=timing, unknown_frames=unknown_frames
+    )
+    if view == "json":
+        from .lines import print_json
+
+        status = None if response.format == "body" else response.status
+        about = present(response=response.number, status=status, dialect=response.dialect)
+        print_json(report.as_json() | about)
+    elif view == "list":
+        outcome = outcome_of(report.error)
+        columns = (
+            f"{response.number:<3} {outcome:<11} {response.dialect or '?':<16} {amount(size):>8}"
+        )
+        print(columns if response.format == "body" else f"{columns}  {describe(response)}")
+    elif view != "events":
+        if flow.wrote or view == "trace":
+            print()
+        print_rows(_summary(report, response, args.strict), sys.stdout)
+    if view in ("events", "json", "list") and args.strict:
+        for note in report.notes:
+            complain(f"response {response.number}, byte {note.offset:,}: {note.text}")
+    return report
+
+
+def _summary(report: Report, response: CapturedResponse, strict: bool) -> list[Row]:
+    rows = list(report.content_rows())
+    if model := report.message.model:
+        rows.append(("model", f"{safe_line(model)} ({response.dialect})", "plain"))
+    elif response.dialect or isinstance(report.error, MalformedError):
+        rows.append(("dialect", response.dialect or "none found (--dialect names one)", "plain"))
+    rows += report.measure_rows(sys.stdout, timeline=True)
+    return [*rows, *report.verdict_rows(strict=strict)]
+
+
+def _show_unknown(error: MalformedError, view: str) -> None:
+    from .lines import EventLines, print_json
+
+    report = Report.of(Failed(error))
+    if view == "json":
+        print_json(report.as_json())
+    elif view == "events":
+        EventLines(1).write([Failed(error)], 0, None)
+    else:
+        print_rows(list(report.verdict_rows()), sys.stdout)

@@ -1,0 +1,51 @@
+"""`tokenwire translate`."""
+
+import argparse
+import sys
+import time
+
+from ..codec.encoder import Encoder
+from ..dialects.registry import dialect_names
+from .exits import UsageError, exit_for, outcome_of
+from .inputs import add_input_arguments, one_response
+from .progress import Progress
+from .terminal import complain, safe_json, safe_line
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_input_arguments(parser)
+    names = dialect_names()
+    parser.add_argument(
+        "--to", required=True, choices=names, metavar="D", help="the dialect to write"
+    )
+    parser.add_argument(
+        "--from", dest="dialect", choices=names, metavar="D", help="the same as --dialect"
+    )
+    parser.add_argument(
+        "--no-stream", dest="stream", action="store_false", help="write one JSON document"
+    )
+    parser.add_argument("--model", help="replace the model's name")
+    parser.epilog = "A failed source ends in the target's own error, and exits as decode would."
+
+
+def run(args: argparse.Namespace) -> int:
+    on_terminal = sys.stdout.isatty()
+    with Progress(None, enabled=not on_terminal) as bar, one_response(args, bar) as response:
+        encoder = Encoder(
+            args.to,
+            stream=args.stream,
+            source=response.dialect,
+            model=args.model,
+            created=int(time.time()),
+        )
+        is_binary = "amazon.eventstream" in encoder.headers["content-type"]
+        if is_binary and on_terminal:
+            raise UsageError(f"a {args.to} stream is binary: send it to a file or a pipe")
+        for _, events in response.timed_events(response.decoder()):
+            data = b"".join(map(encoder.encode, events))
+            sys.stdout.buffer.write(data if is_binary else safe_json(data))
+        if on_terminal and not data.endswith(b"\n"):
+            sys.stdout.buffer.write(b"\n")
+    if (error := encoder.error) is not None:
+        complain(f"{outcome_of(error)}: {safe_line(str(error))}")
+    return exit_for(error)
