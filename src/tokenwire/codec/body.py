@@ -172,7 +172,7 @@ class SSEBody(Body):
         lines = fields(rest)
         ended = rest.endswith((b"\n", b"\r"))
         data = b"".join(value for field, value in lines if field == b"data").strip()
-        if self.out.proven and _DONE.startswith(data) and data != _DONE:
+        if self.out.proven and self.reader.has_final_proof and _DONE.startswith(data) and data != _DONE:
             # All that is lost is part of a final marker, or a whole comment.
             *earlier, (last, _) = lines
             is_harmless = (last == b"data" or b"data".startswith(last)) if last else ended

@@ -142,7 +142,7 @@ class Decoder:
                     event.text = text
                     event.choice = template.choice
                     event.__class__ = template.delta
-                    return [event]
+                    return [event] if self._live is None else self._live.follow([event])
         return self._feed(chunk)
 
     def finish(self, cause: BaseException | None = None) -> list[Event]:
@@ -230,7 +230,7 @@ class Decoder:
                 if (template := self._template) is not None:
                     template.arm(out, base + position)
                     self._armed = True
-                    self._fast = template if self._live is None else None
+                    self._fast = template
         except _FAULTS as fault:
             self._fail(fault)
         return events if self._live is None else self._live.follow(events)
@@ -309,7 +309,7 @@ class Decoder:
             try:
                 body.read_rest(rest)
             except Cut:
-                raise self._truncated(cause) from None
+                raise self._truncated(cause) from cause
         if out.done is None:
             # Input that broke off may have had more to say after a proof that is not final.
             voided = cause is not None and not self._reader.has_final_proof

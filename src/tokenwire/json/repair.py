@@ -24,10 +24,10 @@ class BadJSON(ValueError):
 
 
 def repaired_loads(text: str) -> Any:
-    """Parse with both repairs. Lone surrogates stay, since a partner may be in the next delta."""
+    """Parse with both repairs. Lone surrogates stay in values: a partner may come next."""
     text = _double_stray_backslashes(text)
     try:
-        return json.loads(text, strict=False, parse_constant=_no_constant, parse_float=finite_float)
+        return json.loads(text, strict=False, parse_constant=_no_constant, parse_float=finite_float, object_pairs_hook=_object)
     except json.JSONDecodeError as error:
         if error.msg.startswith("Unterminated string") or (
             error.msg != "Extra data" and _cut_token(text, error.pos)
@@ -50,6 +50,10 @@ def unescape(body: str) -> str:
 
 def _double_stray_backslashes(text: str) -> str:
     return _escape.sub(lambda match: match[1] or "\\\\", text)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {mend_surrogates(key): value for key, value in pairs}
 
 
 def _no_constant(name: str) -> Any:

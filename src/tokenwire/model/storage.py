@@ -76,8 +76,8 @@ def from_json(data: JSONObject | str | bytes, expected: Any = object) -> Any:
 def _dump(value: Any) -> Any:
     kind = type(value)
     if isinstance(value, StreamError):
-        fields = {"message": str(value), **vars(value)}
-        kind = next(cls for cls in kind.__mro__ if cls.__name__ in _CLASSES)
+        kind = next(cls for cls in kind.__mro__ if cls in _CLASSES.values())
+        fields = {"message": str(value), **{name: getattr(value, name) for name in vars(kind(""))}}
     elif attrs.has(kind):
         fields = {
             field.name: getattr(value, field.name)

@@ -176,6 +176,9 @@ class BedrockReader(Reader):
             draft = self._draft(index, ReasoningDraft)
             out.append(draft, thought.text or "")
             if blob := thought.signature or thought.redacted_content:
+                if draft.signature and not thought.signature:  # each blob is a block of its own
+                    self._close(index)
+                    draft = self._draft(index, ReasoningDraft)
                 assert isinstance(draft, ReasoningDraft)
                 out.sign(draft, blob)
                 draft.redacted = not thought.signature

@@ -18,6 +18,7 @@ STOP_REASONS = stop_table(
     INCOMPLETE="""CONTINUATION MALFORMED_FUNCTION_CALL MALFORMED_RESPONSE UNEXPECTED_TOOL_CALL
         TOO_MANY_TOOL_CALLS MISSING_THOUGHT_SIGNATURE""",
 )
+_TEXT_PART = frozenset({"text", "thought", "thoughtSignature"})
 _OPTIONAL_TEXT = (str, type(None))
 _UNSPECIFIED = "FINISH_REASON_UNSPECIFIED"
 
@@ -151,7 +152,7 @@ class GeminiReader(Reader):
             if call.get("willContinue") or "partialArgs" in call:
                 draft.fault = "its arguments were streamed as partialArgs, which is not supported"
                 out.unknown()
-        elif text is None and (kinds := part.keys() - {"thought", "thoughtSignature"}):
+        elif not text and (kinds := part.keys() - _TEXT_PART):
             out.add(_whole_part(out.plain(part), min(out.plain(list(kinds)))), number)
             return None
         else:
@@ -192,7 +193,7 @@ class GeminiReader(Reader):
 
 
 def _has_content(part: JSONObject) -> bool:
-    return bool(part.get("text") or part.keys() - {"text", "thought", "thoughtSignature"})
+    return bool(part.get("text") or part.keys() - _TEXT_PART)
 
 
 def _whole_part(part: JSONObject, kind: str) -> Image | Opaque:

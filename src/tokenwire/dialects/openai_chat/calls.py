@@ -26,7 +26,8 @@ class CallRouter:
         function = fragment.function or _NO_FUNCTION
         name, arguments = function.name, function.arguments
         call = self._find(fragment, function)
-        plain = call is not None and type(arguments) is str
+        # Otherwise, which call it belongs to may have depended on its text.
+        plain = call is not None and (fragment.id == call.id or not (fragment.id or name))
         if call is None:
             if not (fragment.id or name or arguments):
                 return None
@@ -55,7 +56,7 @@ class CallRouter:
                 call.closed_up = True
                 arguments = dumps(arguments).decode() if arguments else ""
             out.append(call, arguments)
-        return call if plain else None
+        return call if plain and type(function.arguments) is str else None
 
     def whole(self, fragment: Fragment) -> None:
         """Apply a call from an unstreamed reply, where each entry is a call of its own."""

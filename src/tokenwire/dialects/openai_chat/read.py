@@ -23,6 +23,7 @@ STOP_REASONS = stop_table(
 _REASONING = ("reasoning_tokens",)
 _CACHE_READ = ("prompt_cache_hit_tokens", "cached_tokens", "cache_read_input_tokens")
 _CACHE_WRITE = ("cache_creation_input_tokens",)
+_NO_DELTA = Delta()
 
 
 class ChatReader(Reader):
@@ -30,7 +31,7 @@ class ChatReader(Reader):
     text_keys = frozenset(
         b"content reasoning reasoning_content reasoning_text text summary arguments".split()
     )
-    steering_keys = frozenset({b"error"})
+    steering_keys = frozenset({b"error", b"object"})
     idle_keys = frozenset({b"token_id"})
 
     def __init__(self, out: Assembler) -> None:
@@ -54,7 +55,9 @@ class ChatReader(Reader):
         chunk = self.out.parse(CHUNK, payload)
         choices = chunk.choices or ()
         # Chunks saved one to a line are still a stream, and need a stream's proof.
-        whole = not self.out.started and any(c.message or not c.delta for c in choices)
+        whole = not self.out.started and any(c.message or (c.finish_reason and not c.delta) for c in choices)
+        if chunk.choices == [] and chunk.object == "chat.completion" and not chunk.error:
+            raise self.out.malformed("is a reply with no choices")
         draft = self._chunk(chunk, whole)
         if whole:
             self.out.proven = True
@@ -76,7 +79,7 @@ class ChatReader(Reader):
         choices = chunk.choices
         usage = chunk.usage or (chunk.x_groq and chunk.x_groq.usage)
         error = chunk.error or (chunk.x_groq and chunk.x_groq.error)
-        if choices is None and not usage and not error:
+        if not error and (chunk.object == "error" or (choices is None and not usage)):
             raise Unrecognised
         if not out.started and (choices or chunk.id):
             out.start(chunk.id, chunk.model)
@@ -105,7 +108,7 @@ class ChatReader(Reader):
             self._unfinished += 1
             out.proven = False
             # A gateway may wrap a whole reply in one event.
-            whole = whole or delta is None
+            whole = whole or delta is None or (bool(choice.finish_reason) and delta == _NO_DELTA)
         if whole and choice.message is not None:
             delta = choice.message
         elif delta is None and choice.text:
@@ -205,7 +208,11 @@ class ChatReader(Reader):
                 blob, extra = out.plain((detail.data, extra))
                 out.add(Reasoning("", blob, redacted=True, extra=extra), number)
                 return None
-            draft = self._details[key] = out.open(ReasoningDraft, number)
+            flowing = out.choice(number).flowing
+            if not text and isinstance(flowing, ReasoningDraft):
+                draft = flowing  # the text came in a plain field, and this is its signature
+            else:
+                draft = self._details[key] = out.open(ReasoningDraft, number)
             draft.extra = out.plain(extra)
             # Text may be signed after the answer has begun, so only a summary closes then.
             if detail.summary:

@@ -75,6 +75,7 @@ class Groq(Struct, gc=False):
 
 class Chunk(Struct, gc=False):
     id: Any = None
+    object: Any = None
     model: Any = None
     choices: list[Choice] | None = None
     usage: JSONObject | None = None

@@ -11,6 +11,7 @@ from .wire import Item, Part
 Label = tuple[str, int | None]
 """A part of an item: its type, and its `content_index` or `summary_index`."""
 
+_MODELLED = ("message", "reasoning", "function_call")
 _LABEL_SIZE = 128
 _DRAFTS: dict[str, type[Draft]] = {"output_text": TextDraft, "refusal": RefusalDraft}
 
@@ -24,13 +25,15 @@ class OutputItem:
         self.finished = False
         self.drafts: dict[Label, Draft] = {}
         self._streamed: set[Label] = set()
+        self._checked: set[Label] = set()
+        self._filled = False
         self._extra: JSONObject = {}
         self._first_sight: JSONObject | None = None
 
     def added(self, data: JSONObject) -> None:
         self.out.unreported += 1
-        if self.kind not in ("message", "reasoning", "function_call"):
-            self._first_sight = self.out.plain(data)
+        self._first_sight = self.out.plain(data)
+        if self.kind not in _MODELLED:
             return
         item = self._read(data)
         if self.kind == "reasoning":
@@ -59,11 +62,19 @@ class OutputItem:
         return draft
 
     def part_done(self, label: Label, text: object) -> None:
-        if text and isinstance(text, str) and label not in self._streamed:
+        if not text or not isinstance(text, str):
+            return
+        if label not in self._streamed:
             self.delta(label, text)
+        elif label not in self._checked and (self.kind == "message" or len(self._streamed) == 1):
+            self._checked.add(label)
+            self._catch_up(self.draft(label), text)
 
-    def done(self, data: JSONObject | None) -> None:
-        """Finish with the item's final form, or with what we have if none came."""
+    def done(self, data: JSONObject | None, *, final: bool = True) -> None:
+        """Finish with the item's last form, or with what we have if none came.
+
+        Unless this is `final`, an item that is still empty stays open for the snapshot to fill.
+        """
         if self.finished:
             return
         out = self.out
@@ -75,8 +86,12 @@ class OutputItem:
             self._call_done(self._read(data or {}))
         elif whole := (out.plain(data) or self._first_sight):
             out.add(_whole_item(self.kind, whole))
+        drafts = self.drafts.values()
+        if not final and self.kind in _MODELLED and not self._streamed and not self._filled:
+            if not any(draft.signature for draft in drafts):
+                return
         self.finished = True
-        for draft in self.drafts.values():
+        for draft in drafts:
             out.close(draft)
         self.drafts = {}
         self._first_sight = None
@@ -108,12 +123,10 @@ class OutputItem:
     def _call_done(self, item: Item) -> None:
         call = self._call(item)
         final = item.arguments
-        if final and not isinstance(final, str):
-            final = dumps(final).decode()
-        if final and not self._catch_up(call, final):
-            # A lost delta can leave arguments that parse and are wrong, so the final form wins.
-            self.out.charge(call, len(final))
-            call.pieces[:] = [mend_surrogates(final)]
+        if not final and not call.text:
+            final = (self._first_sight or {}).get("arguments")
+        if final:
+            self._catch_up(call, final if isinstance(final, str) else dumps(final).decode())
         if item.status == "incomplete":
             call.fault = "the arguments were cut off"
 
@@ -123,6 +136,7 @@ class OutputItem:
         for position, part in enumerate(item.content or ()):
             kind = part.type or "output_text"
             if kind not in _DRAFTS:
+                self._filled = True
                 self.out.add(
                     Opaque(mend_surrogates(kind), self.out.plain(data["content"][position]))
                 )
@@ -152,8 +166,9 @@ class OutputItem:
             self.out.keep_frame()
             draft.extra = self._extra | self.out.plain(kept)
 
-    def _catch_up(self, draft: Draft, final: str) -> bool:
-        """Append what the deltas left out. Return whether they agree with the final text."""
+    def _catch_up(self, draft: Draft, final: str) -> None:
+        """Append what the deltas left out."""
+        self._filled = True
         if not draft.keeps_text:
             agrees, rest = True, "" if self._was_streamed(draft) else final
         else:
@@ -165,7 +180,10 @@ class OutputItem:
             self.out.append(draft, rest)
         if not agrees:
             self.out.note("snapshot_differs")
-        return agrees
+            if isinstance(draft, CallDraft):
+                # A lost delta can leave arguments that parse and are wrong, so the final form wins.
+                self.out.charge(draft, len(final))
+                draft.pieces[:] = [final]
 
     def _was_streamed(self, draft: Draft) -> bool:
         if self.kind != "message":

@@ -67,7 +67,8 @@ class ResponsesReader(Reader):
         elif kind == "response.output_item.added" and frame.item is not None:
             self._item_added(frame, frame.item)
         elif kind == "response.output_item.done" and frame.item is not None:
-            self._find(frame, str(frame.item.get("type")), _ids(frame.item)).done(frame.item)
+            item = self._find(frame, str(frame.item.get("type")), _ids(frame.item))
+            item.done(frame.item, final=False)
         elif kind == "response.output_text.annotation.added" and frame.annotation:
             if not (item := self._find(frame, "message", [frame.item_id])).finished:
                 draft = item.draft(_label(frame, "output_text"))
