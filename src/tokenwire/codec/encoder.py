@@ -8,13 +8,14 @@ from typing import Any
 import attrs
 
 from ..dialects.registry import part
-from ..dialects.writer import WriteDelta, Writer
+from ..dialects.writer import STATUSES, Streamed, WriteDelta, Writer
 from ..json.codec import dumps
 from ..model.blocks import Block, BrokenToolCall, Image, Reasoning, Refusal, Text, ToolCall
 from ..model.call_events import CallEvent, Restart
 from ..model.errors import (
     DeadlineError,
     ErrorKind,
+    LimitError,
     MalformedError,
     ProviderError,
     StreamError,
@@ -22,6 +23,7 @@ from ..model.errors import (
 )
 from ..model.events import (
     BlockEnd,
+    Delta,
     Done,
     Event,
     Failed,
@@ -32,14 +34,17 @@ from ..model.events import (
     ToolCallDelta,
     ToolCallStart,
 )
+from ..model.limits import DEFAULT_LIMITS, Limits
 from ..model.message import GOOD_ENDINGS, NO_USAGE, Message, StopReason
-from .sequencer import BlockEvent, Sequencer, unusable
+from .arguments import unusable_text
+from .sequencer import Held, Key, Sequencer, blank_of, discard, is_prose
 
 JSON_TYPE = "application/json"
 BAD_GATEWAY = 502
 _GATEWAY_TIMEOUT = 504
-_KINDS_WITH_MANY_STATUSES = (ErrorKind.SERVER, ErrorKind.INVALID_REQUEST, ErrorKind.AUTH)
-_BLOCK_EVENTS = (TextDelta, ReasoningDelta, ToolCallDelta, ToolCallStart, BlockEnd)
+_FORBIDDEN = 403
+_TEXT, _REASONING = Text(""), Reasoning("")
+_CALLS = frozenset({ToolCall, BrokenToolCall})
 
 
 class Encoder:
@@ -47,10 +52,11 @@ class Encoder:
 
     Args:
         stream: if false, nothing is written until the terminal event.
-        source: the dialect that the events were decoded from, if it is another. Signatures,
-            citations, logprobs and opaque blocks mean nothing outside theirs, and are left out.
+        source: the dialect that the events were decoded from. If it is another, signatures,
+            citations, logprobs and opaque blocks would mean nothing here, and are left out.
         model: replaces the model's name.
         created: the Unix time to report, since there is no clock here.
+        limits: `max_message_size` caps what is held back or kept to be repeated.
     """
 
     def __init__(
@@ -61,61 +67,72 @@ class Encoder:
         source: str | None = None,
         model: str | None = None,
         created: int = 0,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> None:
-        self._writer: Writer = part(dialect, "writer")(None, model, created)
-        self._sequencer = Sequencer(self._writer)
-        self._stream = stream
-        self._foreign = source not in (None, dialect)
+        writer: Writer = part(dialect, "writer")(None, model, created)
+        writer.room = limits.max_message_size
         self.status = 200
-        self.headers = {"content-type": self._writer.stream_type if stream else JSON_TYPE}
+        self.headers = {"content-type": writer.stream_type if stream else JSON_TYPE}
         self.done = False
         """Whether the response has been ended. Later events write nothing."""
-        self._started = False
-        self._wrote = False
+        self.error: StreamError | None = None
+        """What it was ended with, unless it ended normally."""
+        self._writer = writer
+        self._sequencer = Sequencer(writer)
+        self._stream = stream
+        self._model = model
+        self._limits = limits
+        self._foreign = source not in (None, dialect)
+        self._streams_calls = stream and writer.streams_arguments
+        self._streams_reasoning = stream and not (writer.names_reasoning and source == dialect)
+        self._started = self._wrote = False
+        self._unended: dict[Key, Streamed] = {}
+        self._held: dict[Key, Held] = {}
         self._kinds: dict[int, set[type[Block]]] = collections.defaultdict(set)
         # Unstreamed, the reply is put together from events, as `Done` may not have retained it.
-        self._pieces: dict[tuple[int, int], list[str]] = collections.defaultdict(list)
         self._blocks: dict[int, dict[int, Block]] = collections.defaultdict(dict)
         # What the latest delta was, and how to write another like it.
         self._run_type: type | None = None
         self._run_index = self._run_choice = 0
-        self._run_write: WriteDelta = str.encode
+        self._run_write: WriteDelta = discard
 
     def encode(self, event: CallEvent) -> bytes:
         """The bytes that this event adds, which may be none."""
         delta: Any = event
-        if type(event) is self._run_type:
-            if delta.index == self._run_index and delta.choice == self._run_choice:
-                write = self._run_write
-                return write(delta.text)
-        self._run_type = None
-        if self.done:
-            return b""
         try:
+            if type(event) is self._run_type:
+                if delta.index == self._run_index and delta.choice == self._run_choice:
+                    write = self._run_write
+                    return write(delta.text)
+            self._run_type = None
+            if self.done:
+                return b""
             written = self._encode(event)
-        except MalformedError as contradiction:
-            written = self._fail(contradiction)
+        except (MalformedError, LimitError) as fault:
+            written = self._fail(fault)
         self._wrote = self._wrote or bool(written)
         return written
 
     def _encode(self, event: CallEvent) -> bytes:
-        if isinstance(event, _BLOCK_EVENTS):
+        if isinstance(event, Delta | ToolCallStart | BlockEnd):
             if event.choice and not self._writer.has_choices:
                 return b""
-            return self._start() + self._block_event(event)
+            if not self._started:
+                return self._start() + self.encode(event)
+            key = (event.choice, event.index)
+            if isinstance(event, BlockEnd):
+                return self._end(key, event.block)
+            if isinstance(event, ToolCallStart):
+                return self._flow(key, ToolCall(event.id, event.name, {}))[0]
+            return self._delta(key, event)
         if isinstance(event, Start):
             return self._start(event.id, event.model)
         if isinstance(event, Done):
-            return self._start(event.message.id, event.message.model) + self._finish(event.message)
+            return self._finish(event.message)
         if isinstance(event, Failed):
             return self._fail(event.error)
         if isinstance(event, Restart):
-            if self._stream:
-                return self._fail(
-                    TruncatedError("the reply was cut, and what was sent cannot be taken back")
-                )
-            for kept in (self._pieces, self._blocks, self._kinds):
-                kept.clear()
+            return self._restart()
         return self._writer.keep_alive() if isinstance(event, KeepAlive) and self._stream else b""
 
     def _start(self, id: str | None = None, model: str | None = None) -> bytes:
@@ -123,46 +140,79 @@ class Encoder:
             return b""
         self._started = True
         writer = self._writer
-        writer.id, writer.model = id, writer.model or model
-        return writer.start() if self._stream else b""
-
-    def _block_event(self, event: BlockEvent) -> bytes:
-        key = (event.choice, event.index)
-        if isinstance(event, BlockEnd):
-            self._kinds[event.choice].add(type(event.block))
-            if (block := self._portable(event.block)) is None:
-                return b""
-            if self._stream:
-                return self._sequencer.put(BlockEnd(event.index, block, event.choice))
-            if isinstance(block, Text | Reasoning) and key in self._pieces:
-                block = attrs.evolve(block, text="".join(self._pieces.pop(key)))
-            self._blocks[event.choice][event.index] = block
-            return b""
-        if isinstance(event, ToolCallStart | ToolCallDelta):
-            if not (self._stream and self._writer.streams_arguments):
-                return b""
-        elif not self._stream:
-            self._pieces[key].append(event.text)
-            return b""
-        written = self._sequencer.put(event)
-        latest = self._sequencer.latest
-        if latest is not None and latest.key == key and not isinstance(event, ToolCallStart):
-            self._run_type, self._run_write = type(event), latest.write
-            self._run_choice, self._run_index = key
+        writer.id, writer.model = id, self._model or model
+        written = writer.start() if self._stream else b""
+        self._wrote = self._wrote or bool(written)
         return written
 
-    def _portable(self, block: Block) -> Block | None:
+    def _restart(self) -> bytes:
+        if self._stream:
+            return self._fail(
+                TruncatedError("the reply was cut, and what was sent cannot be taken back")
+            )
+        for kept in (self._unended, self._held, self._kinds, self._blocks):
+            kept.clear()
+        self._writer.room = self._limits.max_message_size
+        self._started = False
+        return b""
+
+    def _delta(self, key: Key, event: Delta) -> bytes:
+        if not isinstance(event, ToolCallDelta):
+            opening, write = self._flow(key, _TEXT if isinstance(event, TextDelta) else _REASONING)
+        elif key in self._unended:
+            opening, write = self._flow(key, self._unended[key])
+        else:
+            return b""  # it has no start, so its end will have to say it all
+        self._run_type, self._run_write = type(event), write
+        self._run_choice, self._run_index = key
+        return opening + write(event.text)
+
+    def _flow(self, key: Key, blank: Streamed) -> tuple[bytes, WriteDelta]:
+        """Whatever opens a block, and the function that takes its deltas."""
+        self._unended[key] = blank
+        if isinstance(blank, ToolCall):
+            return self._sequencer.flow(key, blank) if self._streams_calls else (b"", discard)
+        if self._stream if isinstance(blank, Text) else self._streams_reasoning:
+            return self._sequencer.flow(key, blank)
+        if key not in self._held:
+            self._held[key] = Held(self._writer)
+        return b"", self._held[key].write
+
+    def _end(self, key: Key, original: Block) -> bytes:
+        self._kinds[key[0]].add(type(original))
+        has_begun = self._unended.pop(key, None) is not None
+        if (block := self._portable(original, has_begun)) is None:
+            return b""
+        if key in self._held and is_prose(block):
+            block, has_begun = attrs.evolve(block, text=self._held.pop(key).release()), False
+        if not self._stream:
+            self._writer.hold(block)
+            self._blocks[key[0]][key[1]] = block
+            return b""
+        written = b""
+        if is_prose(block):
+            if block.text and not has_begun:
+                written, write = self._sequencer.flow(key, blank_of(block))
+                written += write(block.text)
+            block = attrs.evolve(block, text="") if block.text else block
+        elif isinstance(block, ToolCall | BrokenToolCall) and self._streams_calls:
+            written, _ = self._sequencer.flow(key, blank_of(block))
+        return written + self._sequencer.end(key, block)
+
+    def _portable(self, block: Block, has_deltas: bool) -> Block | None:
         """A block as the target can carry it."""
         if isinstance(block, BrokenToolCall):
-            return unusable(block)
+            if not (self._streams_calls or self._writer.exposes_broken_calls):
+                return None
+            return BrokenToolCall(block.id, block.name, unusable_text(block), block.reason)
         if isinstance(block, Refusal) and not self._writer.has_refusals:
             return Text(block.text)
+        if isinstance(block, Reasoning) and (self._foreign or (block.redacted and has_deltas)):
+            return Reasoning(block.text) if block.text or has_deltas else None
         if not self._foreign:
             return block
         if isinstance(block, Text | Refusal):
             return type(block)(block.text)
-        if isinstance(block, Reasoning):
-            return None if block.redacted else Reasoning(block.text)
         if isinstance(block, ToolCall):
             return ToolCall(block.id, block.name, block.arguments)
         if isinstance(block, Image):
@@ -170,19 +220,33 @@ class Encoder:
         return None
 
     def _finish(self, message: Message) -> bytes:
-        written = b""
-        while endings := self._sequencer.unfinished():
-            written += b"".join(map(self._block_event, endings))
-        others = message.alternatives if self._writer.has_choices else ()
-        numbers = sorted({*self._kinds, *range(len(others) + 1)})
-        first, *rest = (
-            self._ending(m, n) for m, n in zip((message, *others), numbers, strict=False)
-        )
-        ending = attrs.evolve(first, alternatives=tuple(rest))
-        self.done = True
-        return written + (
-            self._writer.finish(ending) if self._stream else dumps(self._writer.reply(ending))
-        )
+        if not message.complete:
+            return self._fail(_incomplete(message))
+        writer = self._writer
+        written = [self._start(message.id, message.model)]
+        replies = (message, *message.alternatives) if writer.has_choices else (message,)
+        # These go through `encode`, so that a fault in one keeps the bytes of those before it.
+        written += map(self.encode, self._missing_ends(replies))
+        if not self.done:
+            writer.choices = _choice_numbers(set(self._kinds), len(replies))
+            first, *others = map(self._ending, replies, writer.choices)
+            ending = attrs.evolve(first, alternatives=tuple(others))
+            written.append(writer.finish(ending) if self._stream else dumps(writer.reply(ending)))
+            self.done = True
+        return b"".join(written)
+
+    def _missing_ends(self, replies: tuple[Message, ...]) -> list[BlockEnd]:
+        """A decoder ends every block, but events that were filtered or made by hand may not."""
+        if not self._unended and not self._kinds:
+            return [
+                BlockEnd(index, block, choice)
+                for choice, reply in enumerate(replies)
+                for index, block in enumerate(reply.blocks)
+            ]
+        return [
+            BlockEnd(index, _never_ended(blank), choice)
+            for (choice, index), blank in self._unended.items()
+        ]
 
     def _ending(self, message: Message, choice: int) -> Message:
         """A choice with the target's word for why it stopped."""
@@ -191,44 +255,79 @@ class Encoder:
         if reason in GOOD_ENDINGS:
             if BrokenToolCall in kinds and not writer.exposes_broken_calls:
                 reason = StopReason.LENGTH  # the one word that makes clients leave a call alone
-            elif kinds & {ToolCall, BrokenToolCall}:
+            elif kinds & _CALLS:
                 reason = StopReason.TOOL_CALLS
         word = writer.stop_words[reason]
-        if reason is StopReason.REFUSAL and Refusal in kinds and writer.has_refusals:
-            word = writer.stop_words[StopReason.STOP] if ToolCall not in kinds else word
+        if reason is StopReason.REFUSAL and writer.has_refusals:
+            if Refusal in kinds and not kinds & _CALLS:
+                word = writer.stop_words[StopReason.STOP]  # the refusal itself says why
         own = None if self._foreign else message.raw_stop_reason
-        if own and writer.stop_reasons.get(own, StopReason.OTHER) is reason:
+        if own and writer.stop_reasons.get(own, writer.unknown_stop) is reason:
             word = own
         blocks = tuple(block for _, block in sorted(self._blocks[choice].items()))
         extra = None if self._foreign else message.extra
         return Message(blocks=blocks, raw_stop_reason=word, usage=message.usage, extra=extra)
 
     def _fail(self, error: StreamError) -> bytes:
-        self.done = True
+        self.done, self.error, self._run_type = True, error, None
         writer = self._writer
+        writer.room = math.inf  # the error must get out, even if it is that there is no room
         reported = error if isinstance(error, ProviderError) else ProviderError("")
-        body = writer.error_body(reported.kind, reported.detail or str(error), reported.retry_after)
+        kind, text, delay = reported.kind, reported.detail or str(error), reported.retry_after
         by_status = not 200 <= reported.status < 300
         if self._stream and (self._wrote or not by_status):
-            return self._start() + writer.error_frame(reported.kind, body)
-        if by_status and reported.kind in _KINDS_WITH_MANY_STATUSES:
-            self.status = error_status(reported.status)
-        elif reported is error:
-            self.status = writer.statuses[reported.kind]
-        else:
-            self.status = _GATEWAY_TIMEOUT if isinstance(error, DeadlineError) else BAD_GATEWAY
-        self.headers = {"content-type": JSON_TYPE, **writer.error_headers(reported.kind)}
-        if (delay := reported.retry_after) is not None:
+            if delay is not None and not writer.carries_delay:
+                text = f"Retry after {delay:.3f}s. {text}"  # it is too late for a header
+            replies = (error.partial, *error.partial.alternatives)
+            broken = [call for reply in replies for call in reply.broken_tool_calls]
+            frame = self._start() + self._sequencer.spoil(broken)
+            return frame + writer.error_frame(kind, writer.error_body(kind, text, delay))
+        self.status = self._status_of(error)
+        self.headers = {
+            "content-type": JSON_TYPE,
+            # The openai and anthropic clients would otherwise go by the status alone.
+            "x-should-retry": "true" if error.retryable else "false",
+            **writer.error_headers(kind),
+        }
+        if delay is not None:
             self.headers["retry-after"] = str(math.ceil(delay))
             self.headers["retry-after-ms"] = str(round(delay * 1000))
-        if reported.kind is ErrorKind.QUOTA_EXHAUSTED or reported.should_retry is not None:
-            self.headers["x-should-retry"] = "true" if reported.retryable else "false"
-        return dumps(body)
+        return dumps(writer.error_body(kind, text, delay))
+
+    def _status_of(self, error: StreamError) -> int:
+        if not isinstance(error, ProviderError):
+            return _GATEWAY_TIMEOUT if isinstance(error, DeadlineError) else BAD_GATEWAY
+        usual, given = self._writer.statuses[error.kind], error.status
+        if 200 <= given < 300:
+            return usual
+        # The source's status stays if it is a more exact way to say the same thing.
+        if error.kind is ErrorKind.AUTH:
+            return given if given == _FORBIDDEN else usual
+        if error.kind in (ErrorKind.SERVER, ErrorKind.INVALID_REQUEST):
+            return usual if given in STATUSES.values() else error_status(given)
+        return usual
 
 
 def error_status(status: int) -> int:
     """The status to pass on for a failed one. A redirect is not ours to pass on."""
     return status if 400 <= status < 600 else BAD_GATEWAY
+
+
+def _choice_numbers(seen: set[int], count: int) -> list[int]:
+    """The number of each of `count` choices. One that had no blocks was never seen."""
+    others = seen - {0}
+    unseen = [number for number in range(1, count) if number not in others]
+    return [0, *sorted([*others, *unseen][: count - 1])]
+
+
+def _never_ended(blank: Streamed) -> Block:
+    if isinstance(blank, ToolCall):
+        return BrokenToolCall(blank.id, blank.name, "", "the call never ended")
+    return blank
+
+
+def _incomplete(message: Message) -> TruncatedError:
+    return TruncatedError("the message is not complete", partial=message)
 
 
 def events_of(message: Message, *, delta_size: int | None = None) -> Iterator[Event]:
@@ -253,10 +352,7 @@ def events_of(message: Message, *, delta_size: int | None = None) -> Iterator[Ev
             yield BlockEnd(index, block, choice)
     if message.usage != NO_USAGE:
         yield message.usage
-    if message.complete:
-        yield Done(message)
-    else:
-        yield Failed(TruncatedError("the message is not complete", partial=message))
+    yield Done(message) if message.complete else Failed(_incomplete(message))
 
 
 def encode(

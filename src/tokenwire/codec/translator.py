@@ -2,6 +2,8 @@
 
 from typing import Unpack
 
+from ..model.errors import StreamError
+from ..model.limits import DEFAULT_LIMITS
 from .decoder import Chunk, Decoder, ResponseOptions
 from .encoder import JSON_TYPE, Encoder, error_status
 
@@ -26,7 +28,14 @@ class Translator:
     ) -> None:
         self.decoder = Decoder(source, **options)
         """Has the usage and the verdict."""
-        self._encoder = Encoder(target, stream=stream, source=source, model=model, created=created)
+        self._encoder = Encoder(
+            target,
+            stream=stream,
+            source=source,
+            model=model,
+            created=created,
+            limits=options.get("limits", DEFAULT_LIMITS),
+        )
         if not 200 <= (status := options.get("status", 200)) < 300:
             self._encoder.status = error_status(status)
             self._encoder.headers = {"content-type": JSON_TYPE}
@@ -40,11 +49,23 @@ class Translator:
     def headers(self) -> dict[str, str]:
         return self._encoder.headers
 
+    @property
+    def done(self) -> bool:
+        """Whether the target's response has ended, so that there is no need to read more."""
+        return self._encoder.done
+
+    @property
+    def error(self) -> StreamError | None:
+        """What the target's response ended with: the source's error, or one in translating."""
+        return self._encoder.error
+
     def feed(self, chunk: Chunk) -> bytes:
+        """Take the source's next bytes, and return those to send on, which may be none."""
         events = self.decoder.feed(chunk)
         if len(events) == 1:
             return self._encoder.encode(events[0])
         return b"".join(map(self._encoder.encode, events))
 
     def finish(self, cause: BaseException | None = None) -> bytes:
+        """Mark the end of input, and return the last bytes. `cause` is why it stopped early."""
         return b"".join(map(self._encoder.encode, self.decoder.finish(cause)))

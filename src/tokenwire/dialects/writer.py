@@ -1,11 +1,16 @@
 """What a dialect's writer must do. The encoder has already put the blocks in order."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, TypeAlias
 
+import msgspec
+
+from ..assembly.assembler import PIECE_OVERHEAD
 from ..json.codec import dumps
+from ..json.repair import mend_surrogates
 from ..model.blocks import Block, JSONObject, Reasoning, Text, ToolCall
-from ..model.errors import ErrorKind
+from ..model.errors import ErrorKind, LimitError
+from ..model.limits import DEFAULT_LIMITS
 from ..model.message import Message, StopReason, Usage
 
 WriteDelta: TypeAlias = Callable[[str], bytes]
@@ -15,6 +20,8 @@ HOLE = "\0text\0"
 """Stands for the text in a frame given to `around`."""
 
 _HOLE_JSON = dumps(HOLE)
+quote = msgspec.json.Encoder().encode
+"""`dumps` for a delta's text, a call cheaper. It raises on a lone surrogate."""
 
 STATUSES = {
     ErrorKind.RATE_LIMITED: 429,
@@ -36,6 +43,8 @@ class Writer:
     stop_words: ClassVar[Mapping[StopReason, str]]
     stop_reasons: ClassVar[Mapping[str, StopReason]]
     """The reader's table, which says whether a source's own word can be kept."""
+    unknown_stop: ClassVar[StopReason] = StopReason.OTHER
+    """What the reader makes of a word that is not in its table."""
     statuses: ClassVar[Mapping[ErrorKind, int]] = STATUSES
 
     sequential: ClassVar[bool] = False
@@ -47,11 +56,31 @@ class Writer:
     has_choices: ClassVar[bool] = False
     has_refusals: ClassVar[bool] = False
     """If not, a refusal is written as text."""
+    names_reasoning: ClassVar[bool] = False
+    """Whether reasoning opens under an id that its signature is tied to.
+
+    Only a block's end tells that id, so reasoning from the same dialect is held until then.
+    """
+    carries_delay: ClassVar[bool] = False
+    """Whether `error_body` has a field for the retry delay."""
+
+    room: float = DEFAULT_LIMITS.max_message_size
+    """How much more of the reply may be held in memory."""
+    choices: Sequence[int] = (0,)
+    """The numbers of the message and its alternatives, for `finish` and `reply`."""
 
     def __init__(self, id: str | None, model: str | None, created: int) -> None:
         self.id = id
         self.model = model
         self.created = created
+
+    def hold(self, kept: object) -> int:
+        """Count text or a block that is being kept against `room`, and return its size."""
+        size = len(kept if isinstance(kept, str | bytes) else dumps(kept)) + PIECE_OVERHEAD
+        self.room -= size
+        if self.room < 0:
+            raise LimitError("too much of the reply has to be held (Limits.max_message_size)")
+        return size
 
     def start(self) -> bytes:
         return b""
@@ -91,9 +120,22 @@ class Writer:
 
 
 def around(frame: bytes) -> WriteDelta:
-    """Write deltas by putting their text in place of the `HOLE` in a frame."""
+    """Write deltas by putting their text in place of the last `HOLE` in a frame."""
+    before, after = sides(frame)
+
+    def write(text: str) -> bytes:
+        try:
+            return b"".join((before, quote(text), after))
+        except UnicodeEncodeError:
+            return write(mend_surrogates(text))
+
+    return write
+
+
+def sides(frame: bytes) -> tuple[bytes, bytes]:
+    """What comes before and after the last `HOLE`."""
     before, _, after = frame.rpartition(_HOLE_JSON)
-    return lambda text: b"".join((before, dumps(text), after))
+    return before, after
 
 
 def uncached_input(usage: Usage) -> int:

@@ -2,13 +2,15 @@
 
 import functools
 from types import MappingProxyType
+from zlib import crc32
 
 from ...framing.eventstream import encode_frame, encode_headers
 from ...json.codec import dumps, present
+from ...json.repair import mend_surrogates
 from ...model.blocks import Block, Image, JSONObject, Opaque, Reasoning, Text
 from ...model.errors import ErrorKind
 from ...model.message import Message, StopReason, Usage
-from ..writer import HOLE, STATUSES, Streamed, WriteDelta, Writer, around, uncached_input
+from ..writer import HOLE, STATUSES, Streamed, WriteDelta, Writer, quote, sides, uncached_input
 from .blocks import block_json
 from .read import STOP_REASONS
 
@@ -20,6 +22,7 @@ _EXCEPTIONS = {
     ErrorKind.AUTH: "AccessDeniedException",
     ErrorKind.NOT_FOUND: "ResourceNotFoundException",
 }
+_SHORT_DELTA = 256
 
 
 class BedrockWriter(Writer):
@@ -52,9 +55,7 @@ class BedrockWriter(Writer):
         else:
             opening = self._start({"toolUse": {"toolUseId": block.id, "name": block.name}})
             delta = {"toolUse": {"input": HOLE}}
-        payload = around(dumps({"contentBlockIndex": self._index, "delta": delta}))
-        headers = _headers("event", "contentBlockDelta")
-        return opening, lambda text: encode_frame(headers, payload(text))
+        return opening, _framed(dumps({"contentBlockIndex": self._index, "delta": delta}))
 
     def close(self, block: Block, choice: int) -> bytes:
         deltas: list[JSONObject] = []
@@ -125,6 +126,29 @@ def _headers(kind: str, name: str) -> bytes:
 
 def _event(name: str, **fields: object) -> bytes:
     return encode_frame(_headers("event", name), dumps(fields))
+
+
+def _framed(payload: bytes) -> WriteDelta:
+    """Like `around`. Frames of one size start alike, so the start is checksummed once a size."""
+    before, after = sides(payload)
+    headers = _headers("event", "contentBlockDelta")
+    starts: dict[int, tuple[bytes, int]] = {}
+
+    def write(text: str) -> bytes:
+        try:
+            rest = quote(text) + after
+        except UnicodeEncodeError:
+            return write(mend_surrogates(text))
+        if known := starts.get(len(rest)):
+            start, checksum = known
+            return b"".join((start, rest, crc32(rest, checksum).to_bytes(4)))
+        frame = encode_frame(headers, before + rest)
+        if len(rest) < _SHORT_DELTA:
+            start = frame[: -len(rest) - 4]
+            starts[len(rest)] = start, crc32(start)
+        return frame
+
+    return write
 
 
 def _block(block: Block) -> JSONObject | None:

@@ -39,7 +39,7 @@ class GeminiWriter(Writer):
     )
     stop_reasons = STOP_REASONS
     streams_arguments = False
-    has_choices = True
+    has_choices = carries_delay = True
 
     def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
         assert not isinstance(block, ToolCall)
@@ -65,10 +65,11 @@ class GeminiWriter(Writer):
         )
 
     def reply(self, message: Message) -> JSONObject:
-        choices = enumerate((message, *message.alternatives))
+        choices = zip(self.choices, (message, *message.alternatives), strict=True)
         body = self._envelope([_candidate(choice, number) for number, choice in choices])
         if feedback := (message.extra or {}).get("promptFeedback"):
-            del body["candidates"]
+            if not message.blocks:
+                del body["candidates"]
             body["promptFeedback"] = feedback
         return (
             body if message.usage == NO_USAGE else body | {"usageMetadata": _usage(message.usage)}
@@ -91,7 +92,8 @@ class GeminiWriter(Writer):
         return encode_event(dumps(body))
 
     def _envelope(self, candidates: list[JSONObject]) -> JSONObject:
-        return present(candidates=candidates, modelVersion=self.model, responseId=self.id)
+        # The text goes last, for `around`.
+        return present(modelVersion=self.model, responseId=self.id, candidates=candidates)
 
 
 def _candidate(message: Message, number: int) -> JSONObject:

@@ -14,6 +14,15 @@ from ..writer import HOLE, STATUSES, Streamed, WriteDelta, Writer, around
 from .fields import message_json
 from .read import STOP_REASONS
 
+# An error is only a string, so these words are all that tells its kind in mid-stream.
+_WORDING = {
+    ErrorKind.RATE_LIMITED: "too many requests",
+    ErrorKind.QUOTA_EXHAUSTED: "insufficient credit",
+    ErrorKind.OVERLOADED: "server busy",
+    ErrorKind.AUTH: "invalid API key",
+    ErrorKind.CONTEXT_OVERFLOW: "the input length exceeds the context length",
+}
+
 
 class OllamaWriter(Writer):
     stream_type = "application/x-ndjson"
@@ -33,10 +42,12 @@ class OllamaWriter(Writer):
 
     def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
         assert not isinstance(block, ToolCall)
-        return b"", around(_line(self._object([attrs.evolve(block, text=HOLE)])))
+        write = around(_line(self._object([attrs.evolve(block, text=HOLE)])))
+        return b"", lambda text: write(text) if text.isascii() else _unbroken(write(text))
 
     def whole(self, block: Block, choice: int) -> bytes:
-        return _line(self._object([block])) if isinstance(block, ToolCall | Image) else b""
+        carried = isinstance(block, ToolCall) or (isinstance(block, Image) and block.data)
+        return _line(self._object([block])) if carried else b""
 
     def keep_alive(self) -> bytes:
         return b""  # the official client parses every line, even a blank one
@@ -54,10 +65,7 @@ class OllamaWriter(Writer):
         )
 
     def error_body(self, kind: ErrorKind, text: str, retry_after: float | None) -> JSONObject:
-        overflow = kind is ErrorKind.CONTEXT_OVERFLOW
-        return {
-            "error": f"the input length exceeds the context length: {text}" if overflow else text
-        }
+        return {"error": f"{_WORDING[kind]}: {text}" if kind in _WORDING else text}
 
     def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
         return _line(body)
@@ -73,4 +81,13 @@ class OllamaWriter(Writer):
 
 
 def _line(data: JSONObject) -> bytes:
-    return dumps(data) + b"\n"
+    return _unbroken(dumps(data)) + b"\n"
+
+
+def _unbroken(line: bytes) -> bytes:
+    """Escape the characters that the official client would take for the end of a line."""
+    return (
+        line.replace(b"\xc2\x85", b"\\u0085")
+        .replace(b"\xe2\x80\xa8", b"\\u2028")
+        .replace(b"\xe2\x80\xa9", b"\\u2029")
+    )

@@ -36,6 +36,7 @@ _ERRORS = {
     ErrorKind.NOT_FOUND: ("invalid_request_error", "model_not_found"),
     ErrorKind.CONTENT_FILTER: ("invalid_request_error", "content_filter"),
 }
+_MAX_CHOICES = 128  # the largest `n` that OpenAI takes
 
 
 def openai_error(kind: ErrorKind, text: str) -> JSONObject:
@@ -61,7 +62,7 @@ class ChatWriter(Writer):
         super().__init__(id, model, created)
         self._call_counts = {0: 0}
         self._call_indexes: dict[tuple[int, str], int] = {}
-        self._details = 0
+        self._details = self._images = 0
 
     def start(self) -> bytes:
         return self._chunk({"role": "assistant", "content": ""}, 0)
@@ -88,7 +89,9 @@ class ChatWriter(Writer):
             return self.whole(Reasoning("", block.signature, extra=block.extra), choice)
         if isinstance(block, ToolCall) and block.signature:
             index = self._call_indexes[choice, block.id]
-            fragment = {"index": index, "extra_content": call_json(block)["extra_content"]}
+            signed = call_json(block)["extra_content"]
+            # The official stream helper asserts that each fragment has a function.
+            fragment = {"index": index, "function": {"arguments": ""}, "extra_content": signed}
             return self._chunk({"tool_calls": [fragment]}, choice)
         return b""
 
@@ -97,7 +100,7 @@ class ChatWriter(Writer):
         return self._introduce(choice) + self._chunk(delta, choice) if delta else b""
 
     def finish(self, message: Message) -> bytes:
-        choices = list(enumerate((message, *message.alternatives)))
+        choices = list(zip(self.choices, (message, *message.alternatives), strict=True))
         # A reader takes the stream as whole once each choice that it has seen is finished.
         chunks = [self._introduce(number) for number, _ in choices]
         chunks += [
@@ -110,7 +113,7 @@ class ChatWriter(Writer):
 
     def reply(self, message: Message) -> JSONObject:
         choices = []
-        for number, choice in enumerate((message, *message.alternatives)):
+        for number, choice in zip(self.choices, (message, *message.alternatives), strict=True):
             logprobs = [
                 p for block in choice.blocks if isinstance(block, Text) for p in block.logprobs
             ]
@@ -159,7 +162,10 @@ class ChatWriter(Writer):
                 lists["tool_calls"].append(call_json(block))
             elif isinstance(block, Image):
                 url = block.url or f"data:{block.media_type or 'image/png'};base64,{block.data}"
-                lists["images"].append({"type": "image_url", "image_url": {"url": url}})
+                # The official stream helper cannot add up lists whose entries have no index.
+                image = {"type": "image_url", "image_url": {"url": url}, "index": self._images}
+                lists["images"].append(image)
+                self._images += 1
             elif isinstance(block, Opaque) and block.type == "executed_tool":
                 lists["executed_tools"].append(block.data)
             elif block.type == "audio":
@@ -170,8 +176,10 @@ class ChatWriter(Writer):
     def _introduce(self, choice: int) -> bytes:
         if choice in self._call_counts:
             return b""
+        # The official stream helper takes choices to first appear in the order of their numbers.
+        earlier = self._introduce(choice - 1) if 0 < choice < _MAX_CHOICES else b""
         self._call_counts[choice] = 0
-        return self._chunk({"role": "assistant", "content": ""}, choice)
+        return earlier + self._chunk({"role": "assistant", "content": ""}, choice)
 
     def _chunk(self, delta: JSONObject, choice: int, **more: object) -> bytes:
         choices = [{"index": choice, "delta": delta, "finish_reason": None, **more}]

@@ -4,8 +4,10 @@ from types import MappingProxyType
 
 import attrs
 
+from ...assembly.assembler import PIECE_OVERHEAD
 from ...framing.sse import encode_event
 from ...json.codec import dumps, present
+from ...json.repair import mend_surrogates
 from ...model.blocks import (
     Block,
     BrokenToolCall,
@@ -21,7 +23,7 @@ from ...model.errors import ErrorKind
 from ...model.message import NO_USAGE, Message, StopReason, Usage
 from ..openai_chat.fields import arguments_text
 from ..openai_chat.write import openai_error
-from ..writer import HOLE, Streamed, WriteDelta, Writer, around
+from ..writer import HOLE, Streamed, WriteDelta, Writer, quote, sides
 from .read import INCOMPLETE_REASONS
 
 # By item type: the family of its text events, and that of its part events.
@@ -44,7 +46,8 @@ class ResponsesWriter(Writer):
         }
     )
     stop_reasons = MappingProxyType({"completed": StopReason.STOP, **INCOMPLETE_REASONS})
-    sequential = exposes_broken_calls = has_refusals = True
+    unknown_stop = StopReason.INCOMPLETE
+    sequential = exposes_broken_calls = has_refusals = names_reasoning = True
 
     def __init__(self, id: str | None, model: str | None, created: int) -> None:
         super().__init__(id, model, created)
@@ -66,12 +69,21 @@ class ResponsesWriter(Writer):
         name = f"{_FAMILIES[item['type']][0]}.delta"
         logprobs = {"logprobs": ()} if isinstance(block, Text) else {}
         frame = dumps({"type": name, **self._place, **logprobs, "delta": HOLE})
-        text_of = around(b'event: %b\ndata: %b,"sequence_number":' % (name.encode(), frame[:-1]))
+        before, _ = sides(encode_event(frame, name.encode()))
+        keep = self._pieces.append
 
         def write(text: str) -> bytes:
-            self._sequence += 1
-            self._pieces.append(text)
-            return b"%b%d}\n\n" % (text_of(text), self._sequence)
+            try:
+                quoted = quote(text)
+            except UnicodeEncodeError:
+                return write(mend_surrogates(text))
+            # All the text is kept, since the last event repeats it. This is `hold`, without a call.
+            if (room := self.room - len(text) - PIECE_OVERHEAD) < 0:
+                self.hold(text)
+            self.room = room
+            self._sequence = number = self._sequence + 1
+            keep(text)
+            return b'%b%b,"sequence_number":%d}\n\n' % (before, quoted, number)
 
         return opening, write
 
@@ -79,11 +91,11 @@ class ResponsesWriter(Writer):
         # Done events repeat exactly what the deltas said.
         streamed = "".join(self._pieces)
         self._pieces.clear()
+        self.hold(attrs.evolve(block, arguments={}) if isinstance(block, ToolCall) else block)
         if isinstance(block, Text | Reasoning):
             block = attrs.evolve(block, text=streamed)
-        item = self._item(block, len(self._items)) or {}
-        if not (isinstance(block, Reasoning) and block.signature):  # a blob is tied to its own id
-            item = item | present(id=self._place["item_id"])
+        # The official stream helper raises if an item's id changes.
+        item = (self._item(block, len(self._items)) or {}) | present(id=self._place["item_id"])
         frames = []
         if isinstance(block, ToolCall | BrokenToolCall):
             done = f"{_FAMILIES['function_call'][0]}.done"
@@ -173,11 +185,10 @@ class ResponsesWriter(Writer):
             format = (block.media_type or "png").rpartition("/")[2]
             image = {"type": "image_generation_call", "id": f"ig_{suffix}", "status": "completed"}
             return image | extra | {"output_format": format, "result": block.data}
-        return (
-            block.data
-            if isinstance(block, Opaque) and block.data.get("type") == block.type
-            else None
-        )
+        # An unknown part of a message is opaque too, and must not turn into an item that we model.
+        if isinstance(block, Opaque) and block.type not in _FAMILIES:
+            return block.data if block.data.get("type") == block.type else None
+        return None
 
     def _ending(self, message: Message, items: list[JSONObject]) -> JSONObject:
         word = message.raw_stop_reason

@@ -1,0 +1,75 @@
+"""A call's argument text on its way out: strict JSON, and whole only if the call is."""
+
+from ..dialects.writer import WriteDelta
+from ..json.codec import dumps, loads
+from ..json.repair import BadJSON, Respeller
+from ..model.blocks import BrokenToolCall, ToolCall
+from ..model.errors import MalformedError
+
+_MAX_DEPTH = 900
+_SPOILER = "{"
+"""No JSON text is whole with this after it."""
+_UNREADABLE = object()
+
+
+class Arguments:
+    """Passes deltas on once they prove to be an object, with both repairs written in."""
+
+    __slots__ = ("_is_object", "_respeller", "_sent", "_write")
+
+    def __init__(self, write: WriteDelta) -> None:
+        self._write = write
+        self._respeller = Respeller()
+        self._sent: list[str] = []
+        self._is_object: bool | None = None
+
+    def write(self, text: str) -> bytes:
+        if not self._is_object:
+            if self._is_object is None and text.strip():
+                self._is_object = text.lstrip().startswith("{")
+            if not self._is_object:
+                return b""
+        # Most deltas have nothing that the respeller would change or need to know.
+        if '"' in text or "\\" in text or self._respeller.held or not text.isprintable():
+            if not (text := self._respeller.feed(text)):
+                return b""
+        self._sent.append(text)
+        write = self._write
+        return write(text)
+
+    def value(self) -> object:
+        """What has been written, or `None` if that is not a whole object."""
+        value = _parse("".join(self._sent))
+        return None if value is _UNREADABLE else value
+
+    def settle(self, call: ToolCall | BrokenToolCall) -> bytes:
+        """The last delta, which makes what has been written agree with the finished call."""
+        if isinstance(call, BrokenToolCall):
+            if not self._sent:
+                return self._write(unusable_text(call))
+            text = self._respeller.held + (_SPOILER if self.value() is not None else "")
+            return self._write(text) if text else b""
+        if not self._sent:
+            return self._write(dumps(call.arguments).decode())
+        check_unchanged(call, self.value())
+        return b""
+
+
+def unusable_text(call: BrokenToolCall) -> str:
+    """The call's text, such that no reader could take it for whole arguments."""
+    readable = not call.text.strip() or isinstance(_parse(call.text), dict | None)
+    return call.text + _SPOILER if readable else call.text
+
+
+def check_unchanged(call: ToolCall | BrokenToolCall, sent: object) -> None:
+    if not isinstance(call, ToolCall) or call.arguments != sent:
+        raise MalformedError(
+            f"the source changed the arguments of {call.name[:64]!r} after they were sent on"
+        )
+
+
+def _parse(text: str) -> object:
+    try:
+        return loads(text.encode(errors="replace"), _MAX_DEPTH)[0]
+    except BadJSON:
+        return _UNREADABLE
