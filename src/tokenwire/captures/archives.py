@@ -1,6 +1,8 @@
 """Reads HAR files and VCR.py cassettes."""
 
 import base64
+import datetime
+import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
@@ -47,9 +49,17 @@ class _HARResponse(msgspec.Struct):
     error: str | None = msgspec.field(default=None, name="_error")
 
 
+class _ServerEvent(msgspec.Struct):
+    time: float = math.nan
+    eventName: str = ""
+    data: str | None = None
+
+
 class _Entry(msgspec.Struct):
     request: _HARRequest
     response: _HARResponse
+    startedDateTime: str = ""
+    events: list[_ServerEvent] | None = msgspec.field(default=None, name="_eventSourceMessages")
 
 
 class _Log(msgspec.Struct):
@@ -121,16 +131,32 @@ def _har_response(entry: _Entry, max_bytes: int) -> CapturedResponse:
     sent, got = entry.request, entry.response
     headers = RequestHeaders(joined_headers((pair.name, pair.value) for pair in sent.headers))
     request = HTTPRequest(sent.method, sent.url, headers, _har_bytes(sent.postData))
+    content = _har_bytes(got.content)
+    chunks = [Chunk(content)] if content else _har_events(entry)
     if got.error or got.status <= 0:
         ending = Ending("error", got.error or "the request failed")
-    elif got.content.text is None and got.content.size != 0:
+    elif not chunks and got.content.text is None and got.content.size != 0:
         ending = Ending("cut", "the HAR file was saved without this response's content")
     else:
         ending = Ending()
     received = joined_headers((pair.name, pair.value) for pair in got.headers)
-    return _response(
-        "har", request, got.status, received, _har_bytes(got.content), ending, max_bytes
-    )
+    return _response("har", request, got.status, received, chunks, ending, max_bytes)
+
+
+def _har_events(entry: _Entry) -> list[Chunk]:
+    """Chrome may save a stream as parsed events and not as content, so their bytes are rebuilt."""
+    try:
+        start = datetime.datetime.fromisoformat(entry.startedDateTime).timestamp()
+    except (ValueError, OverflowError):
+        start = math.nan
+    chunks = []
+    for event in entry.events or ():
+        if event.data is not None:  # a sanitized export leaves it out
+            name = [] if event.eventName in ("", "message") else [f"event: {event.eventName}"]
+            lines = [*name, *(f"data: {line}" for line in event.data.split("\n")), "\n"]
+            time = event.time - start
+            chunks.append(Chunk(_encoded("\n".join(lines)), time if 0 <= time < 1e9 else None))
+    return chunks
 
 
 def _har_bytes(content: _Content | None) -> bytes:
@@ -147,7 +173,7 @@ def _vcr_response(interaction: _Interaction, max_bytes: int) -> CapturedResponse
     if status is None:
         raise FormatError("a response in the cassette has no status")
     return _response(
-        "vcr", request, status, _vcr_headers(got), _vcr_bytes(got), Ending(), max_bytes
+        "vcr", request, status, _vcr_headers(got), [Chunk(_vcr_bytes(got))], Ending(), max_bytes
     )
 
 
@@ -180,13 +206,12 @@ def _response(
     request: HTTPRequest,
     status: int,
     headers: dict[str, str],
-    content: bytes,
+    chunks: list[Chunk],
     ending: Ending,
     max_bytes: int,
 ) -> CapturedResponse:
     def whole() -> Body:
-        if content:
-            yield Chunk(content)
+        yield from (chunk for chunk in chunks if chunk.data)
         return ending
 
     body = decompressed(whole(), headers.get("content-encoding", ""), max_bytes)

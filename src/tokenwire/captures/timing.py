@@ -26,13 +26,14 @@ class Timing:
     def __init__(self) -> None:
         self.first_token: float | None = None
         self.total: float | None = None
+        self.deltas = 0
         self.longest_gap = 0.0
         """The longest wait for more content or for the verdict. Keep-alives do not end one."""
         self.gap_offset = 0
         """How many bytes had arrived when that wait began."""
         self._offset = self._content_offset = 0
         self._last_content = self._last_delta = 0.0
-        self._deltas = self._early_deltas = 0
+        self._early_deltas = 0
         self._slot_seconds = 1e-5
         self._slots = [0] * _SLOTS
 
@@ -56,7 +57,7 @@ class Timing:
         self._last_content, self._content_offset = time, self._offset
         if deltas:
             self._last_delta = time
-            self._deltas += deltas
+            self.deltas += deltas
             self._count(time, deltas)
 
     @property
@@ -64,13 +65,13 @@ class Timing:
         """From the first content to the last delta."""
         if self.first_token is None or self._last_delta - self.first_token < _SHORTEST_SPAN:
             return None
-        return (self._deltas - self._early_deltas) / (self._last_delta - self.first_token)
+        return (self.deltas - self._early_deltas) / (self._last_delta - self.first_token)
 
     def tokens_per_second(self, usage: Usage) -> float | None:
         """The same rate in output tokens, taken to be spread evenly over the deltas."""
         if not (rate := self.deltas_per_second) or not usage.output_tokens:
             return None
-        return rate * min(usage.output_tokens, 1 << 53) / self._deltas
+        return rate * min(usage.output_tokens, 1 << 53) / self.deltas
 
     def histogram(self, width: int) -> list[int]:
         """The number of deltas in each of `width` equal parts of the total time."""

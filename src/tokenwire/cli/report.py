@@ -19,6 +19,7 @@ Row: TypeAlias = tuple[str, str, Style]
 
 _LABEL_WIDTH = 13
 _TIMELINE_WIDTH = 48
+_NARROWEST_TIMELINE = 16
 _BARS = "·▁▂▃▄▅▆▇█"
 _ASCII_BARS = "_.:-=+*%#"
 _LONGEST_VALUE = 2000
@@ -118,8 +119,7 @@ class Report:
             else:
                 yield "verdict", verdict, "yellow" if bad else "green"
             return
-        outcome = outcome_of(error).replace("_", " ")
-        yield "verdict", f"{outcome}: {safe_line(str(error))}", "red"
+        yield "verdict", failure_line(error), "red"
         if isinstance(error, ProviderError):
             if error.retry_after is not None:
                 yield "retry after", f"{error.retry_after:g} s", "plain"
@@ -130,6 +130,12 @@ class Report:
             yield "bytes", f"at {error.offset:,}: {raw}", "plain"
         if isinstance(error, LimitError) and "max_message_size" in str(error):
             yield "hint", "decode --events keeps no text, and takes a reply of any length", "plain"
+
+
+def failure_line(error: StreamError) -> str:
+    """The outcome, unless the error's own words begin with it, and then those words."""
+    outcome, words = outcome_of(error).replace("_", " "), safe_line(str(error))
+    return words if words.startswith((outcome, f"provider {outcome}")) else f"{outcome}: {words}"
 
 
 def print_rows(rows: Sequence[Row], stream: TextIO) -> None:
@@ -218,7 +224,9 @@ def _usage(usage: Usage) -> str:
 
 def _timeline(timing: Timing, stream: TextIO) -> str:
     bars = _BARS if "utf" in (stream.encoding or "utf-8").lower() else _ASCII_BARS
-    counts = timing.histogram(max(min(_TIMELINE_WIDTH, columns(stream) - _LABEL_WIDTH - 12), 8))
+    # With more cells than deltas, a steady stream would look full of gaps.
+    width = min(_TIMELINE_WIDTH, columns(stream) - _LABEL_WIDTH - 12, timing.deltas // 2)
+    counts = timing.histogram(max(width, _NARROWEST_TIMELINE))
     most = max(*counts, 1)
     drawn = "".join(bars[-(-count * (len(bars) - 1) // most)] for count in counts)
     return f"0 {drawn} {duration(timing.total or 0)}"

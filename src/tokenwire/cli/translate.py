@@ -6,10 +6,11 @@ import time
 
 from ..codec.encoder import Encoder
 from ..dialects.registry import dialect_names
-from .exits import UsageError, exit_for, outcome_of
+from .exits import UsageError, exit_for
 from .inputs import add_input_arguments, one_response
 from .progress import Progress
-from .terminal import complain, safe_json, safe_line
+from .report import failure_line
+from .terminal import complain, safe_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,5 +48,5 @@ def run(args: argparse.Namespace) -> int:
         if on_terminal and not data.endswith(b"\n"):
             sys.stdout.buffer.write(b"\n")
     if (error := encoder.error) is not None:
-        complain(f"{outcome_of(error)}: {safe_line(str(error))}")
+        complain(failure_line(error))
     return exit_for(error)
