@@ -312,7 +312,8 @@ class Assembler:
         totals.__class__ = Usage
         if totals.output_tokens != last.output_tokens or totals != last:
             self.totals = totals
-            self.start()
+            if not self.started:
+                self.start()
             self.events.append(totals)
 
     def keep_alive(self) -> None:

@@ -13,7 +13,7 @@ from ..assembly import Assembler, Draft
 from ..dialects.reader import Reader, Reported, Unrecognised
 from ..dialects.registry import dialect_of
 from ..framing.document import ArraySplitter, ClipSplitter, WholeSplitter
-from ..framing.eventstream import EventStreamSplitter
+from ..framing.eventstream import PRELUDE_SIZE, EventStreamSplitter
 from ..framing.ndjson import LineSplitter
 from ..framing.splitter import Splitter
 from ..framing.sse import SSESplitter, fields, lone_data
@@ -172,7 +172,12 @@ class SSEBody(Body):
         lines = fields(rest)
         ended = rest.endswith((b"\n", b"\r"))
         data = b"".join(value for field, value in lines if field == b"data").strip()
-        if self.out.proven and self.reader.has_final_proof and _DONE.startswith(data) and data != _DONE:
+        if (
+            self.out.proven
+            and self.reader.has_final_proof
+            and _DONE.startswith(data)
+            and data != _DONE
+        ):
             # All that is lost is part of a final marker, or a whole comment.
             *earlier, (last, _) = lines
             is_harmless = (last == b"data" or b"data".startswith(last)) if last else ended
@@ -244,15 +249,23 @@ class ArrayBody(WholeBody):
 
 class BinaryBody(Body):
     splitter: EventStreamSplitter
+    _last_event: tuple[bytes | None, bytes] = (None, b"")
+    """The header block of the latest event, which the next most likely shares, and its name."""
 
     def make_splitter(self, limit: int) -> Splitter:
         return EventStreamSplitter(limit)
 
     def read(self, frame: bytes) -> Draft | None:
+        start = self.splitter.payload_start
+        header_block, name = self._last_event
+        if frame[PRELUDE_SIZE:start] == header_block:
+            return self.deliver(frame[start:-4], name)
         headers, payload = self.splitter.unpack(frame)
         kind = headers.get(":message-type", "event")
         if kind == "event":
-            self.deliver(payload, str(headers.get(":event-type", "")).encode())
+            name = str(headers.get(":event-type", "")).encode()
+            self._last_event = (frame[PRELUDE_SIZE:start], name)
+            self.deliver(payload, name)
         elif kind == "exception":
             raise Reported(_error_body(payload), str(headers.get(":exception-type", "")))
         elif kind == "error":

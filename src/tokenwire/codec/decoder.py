@@ -16,10 +16,10 @@ from ..json.repair import BadJSON
 from ..model.errors import EXCERPT_BYTES, DeadlineError, StreamError, TruncatedError
 from ..model.events import Event, Failed, KeepAlive, Note, RawFrame, ThawedDelta
 from ..model.limits import DEFAULT_LIMITS, Limits
-from ..model.message import Message, Origin
+from ..model.message import Message, Origin, Usage
 from .body import Body, Cut, ErrorBody, form_of
 from .shapes import BAD_TEXT, decode_text, find_shape
-from .template import Template
+from .template import Template, make_template
 
 if TYPE_CHECKING:
     from ..json.partial import PartialJSON
@@ -230,7 +230,7 @@ class Decoder:
                 if (template := self._template) is not None:
                     template.arm(out, base + position)
                     self._armed = True
-                    self._fast = template
+                    self._fast = template if template.text_only else None
         except _FAULTS as fault:
             self._fail(fault)
         return events if self._live is None else self._live.follow(events)
@@ -266,12 +266,13 @@ class Decoder:
             return
         before = len(events)
         draft = body.read(frame)
-        if len(events) == before + 1:
-            event: Any = events[-1]
+        added = len(events) - before
+        if added == 1 or (added == 2 and type(events[-1]) is Usage):
+            event: Any = events[before]
             if draft is not None and type(event) is draft.delta and not out.lenient:
                 self._note_delta(body, frame, event.text, draft)
                 return
-            if type(event) is KeepAlive:
+            if type(event) is KeepAlive and added == 1:
                 return
         self._template = None
 
@@ -288,7 +289,7 @@ class Decoder:
         earlier = earlier if old is None else old.sample
         found = find_shape(frame, body.payload, earlier, text, parsed, self._reader, terminator)
         if found is not None:
-            self._template = Template(frame, *found, draft)
+            self._template = make_template(frame, *found, draft, self._reader)
 
     def _disarm(self) -> None:
         if self._armed and self._template is not None:

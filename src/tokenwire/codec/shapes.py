@@ -28,10 +28,12 @@ _STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
 _tokens = re.compile(
     rb"(%b)(?:[ \t]*:[ \t]*(%b|[0-9]+(?=[ ,}])))?|([{\[])|[}\]]" % (_STRING, _STRING)
 ).finditer
+_colon = re.compile(rb"[ \t]*:[ \t]*").match
 # Loose, because that is twice as fast: decoding what it catches proves it to be one string.
 # It never catches an empty string, which would make no event.
 _TEXT_HOLE = rb'(?P<text>"[^"]++"[^\r\n]{0,2000}?)'
 _MIRROR_HOLE = rb"(?P=text)"
+_USAGE_HOLE = rb"(?P<usage>\{.{0,1000}\})"  # also proved by decoding it
 _STRING_HOLE = rb'"[ !#-\[\]-~]*+"'
 _NUMBER_HOLE = rb"(?:[1-9][0-9]{0,17}+|0)"
 _fits_hole = re.compile(_STRING_HOLE + b"|" + _NUMBER_HOLE).fullmatch
@@ -41,7 +43,7 @@ class Shape(NamedTuple):
     head: re.Pattern[bytes]
     """Matches a frame up to the first value that changes within a run."""
     tail: re.Pattern[bytes]
-    """Matches the rest and the terminator, and catches the text."""
+    """Matches the rest and the terminator, and catches the text and any usage."""
 
 
 class _Hole(NamedTuple):
@@ -80,7 +82,7 @@ def _recall(
     ended = frame + b"\n\n"
     for shape in _known.get((type(reader), reader.steering_keys, terminator), ()):
         if (head := shape.head.match(frame)) and (tail := shape.tail.match(ended, head.end())):
-            if tail.end() > len(frame) and _spells(tail[1], text):
+            if tail.end() > len(frame) and _spells(tail["text"], text):
                 return head[0], shape
     return None
 
@@ -99,7 +101,7 @@ def _learn(
     split = next(
         hole.start
         for hole in holes
-        if hole.pattern == _TEXT_HOLE
+        if hole.pattern in (_TEXT_HOLE, _USAGE_HOLE)
         or not (hole.steers or frame[: hole.end + 1] == earlier[: hole.end + 1])
     )
     end = len(frame[:-1].rstrip(b" "))  # Anthropic pads before the last brace
@@ -115,16 +117,27 @@ def _learn(
 def _holes(frame: bytes, start: int, text: str, reader: Reader) -> list[_Hole] | None:
     holes = []
     depth = 0
-    has_text = False
+    has_text = has_usage = False
+    usage_start = None
     for token in _tokens(frame, start):
         key, value, opening = token.groups()
         if key is None:
             depth += 1 if opening else -1
-        elif value is not None:
+            if depth == 1 and usage_start is not None:
+                holes.append(_Hole(usage_start, token.end(), _USAGE_HOLE))
+                usage_start = None
+        elif usage_start is None and (colon := _colon(frame, token.end(1))):
             key = key[1:-1]
             if b"\\" in key:
                 return None
-            if key in reader.text_keys:
+            if depth == 1 and key == reader.usage_key:
+                if has_usage:  # of two, only the last would count
+                    return None
+                has_usage = True
+                usage_start = colon.end() if frame.startswith(b"{", colon.end()) else None
+            elif value is None:
+                continue
+            elif key in reader.text_keys:
                 if _spells(value, text):  # more than once, where a vendor mirrors it
                     holes.append(_Hole(*token.span(2), _MIRROR_HOLE if has_text else _TEXT_HOLE))
                     has_text = True

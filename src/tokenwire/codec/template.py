@@ -7,10 +7,12 @@ of its head, which hold the ids and indexes, and the open block that the text go
 import collections
 from collections.abc import Callable
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar
 
 from ..assembly import Assembler, Draft
 from ..assembly.assembler import PIECE_OVERHEAD
+from ..dialects.reader import Reader
+from ..framing.sse import CR
 from ..model.events import Event, ThawedDelta
 from .shapes import BAD_TEXT, MIN_FRAME, Shape, decode_text, many_frames
 
@@ -21,6 +23,8 @@ _discard = collections.deque[str](maxlen=0).append
 
 class Template:
     """Handles frames like one sample, for one open block."""
+
+    text_only: ClassVar[bool] = True
 
     __slots__ = (
         "_counted",
@@ -97,3 +101,47 @@ class Template:
             position = end - len(rests[-1])
             self._window = min(self._window * 4, _LAST_WINDOW)
         return position
+
+
+class CountingTemplate(Template):
+    """For frames that also carry running usage, as all of Gemini's do."""
+
+    __slots__ = ("_reader",)
+    text_only = False
+
+    def __init__(
+        self, sample: bytes, head: bytes, shape: Shape, draft: Draft, reader: Reader
+    ) -> None:
+        super().__init__(sample, head, shape, draft)
+        self._reader = reader
+
+    def run(self, data: bytes, position: int, base: int, events: list[Event]) -> int:
+        head, reader, keep, limit = self.head, self._reader, self.keep, self.until - base
+        shallow = 2 * (reader.out.limits.max_depth - 1)  # no shorter object can be nested too deep
+        while data.startswith(head, position):
+            found = self.tail.match(data, position + len(head), limit)
+            if found is None or len(usage := found["usage"]) > shallow or CR in usage:
+                break
+            place = len(events)
+            try:
+                text = decode_text(found["text"])
+                reader.recount(usage)
+            except (*BAD_TEXT, RecursionError):
+                break
+            keep(text)
+            event = ThawedDelta()
+            event.index = self.index
+            event.text = text
+            event.choice = self.choice
+            event.__class__ = self.delta
+            events.insert(place, event)
+            position = found.end()
+        return position
+
+
+def make_template(
+    sample: bytes, head: bytes, shape: Shape, draft: Draft, reader: Reader
+) -> Template:
+    if "usage" in shape.tail.groupindex:
+        return CountingTemplate(sample, head, shape, draft, reader)
+    return Template(sample, head, shape, draft)

@@ -44,6 +44,9 @@ class Reader:
     idle_keys: ClassVar[frozenset[bytes]] = frozenset()
     """Deeper keys that the reader never looks at, whose values change from delta to delta."""
 
+    usage_key: ClassVar[bytes | None] = None
+    """The top-level key of an object that `recount` reads, if deltas carry usage."""
+
     def __init__(self, out: Assembler) -> None:
         self.out = out
 
@@ -56,13 +59,18 @@ class Reader:
         """Read one frame of a stream. `name` is its SSE or event-stream name, if it has one.
 
         Return a draft only if all that the frame did was to append one string, found under
-        `text_keys`, to that draft. The decoder may then handle frames like it without parsing.
+        `text_keys`, to that draft, and perhaps to count the usage under `usage_key`. The decoder may
+        then handle frames like it without parsing.
         """
         raise NotImplementedError
 
     def document(self, payload: bytes) -> Draft | None:
         """Read bare JSON: an unstreamed reply, or a line of NDJSON."""
         return self.event(payload, b"")
+
+    def recount(self, usage: bytes) -> None:
+        """Read the object under `usage_key` alone, raising msgspec's error before any effect."""
+        raise NotImplementedError
 
     def done_marker(self) -> None:
         """Read `data: [DONE]`, which gateways add to dialects that have no such thing."""

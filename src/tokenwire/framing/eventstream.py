@@ -15,7 +15,8 @@ from .splitter import FrameDecoder, Splitter
 HeaderValue: TypeAlias = bool | int | str | bytes
 
 _PRELUDE = struct.Struct(">III")
-_PRELUDE_SIZE, _OVERHEAD = 12, 16
+_CHECKSUM = struct.Struct(">I").unpack_from
+PRELUDE_SIZE, _OVERHEAD = 12, 16
 _MAX_HEADER_BYTES = 128 * 1024
 _CACHED_HEADER_BYTES = 256
 _INTEGER_SIZES = {2: 1, 3: 2, 4: 4, 5: 8, 8: 8}
@@ -25,21 +26,23 @@ _TRUE, _FALSE, _BYTES, _STRING, _UUID = 0, 1, 6, 7, 9
 class EventStreamSplitter(Splitter):
     """A frame is one message with its prelude and checksums, both of which are verified."""
 
-    __slots__ = ("_size",)
+    __slots__ = ("_size", "payload_start")
 
     def __init__(self, limit: int) -> None:
         super().__init__(limit)
         self._size = 0
+        self.payload_start = 0
+        """Where in the latest frame its payload begins."""
 
     def take(self, data: bytes, position: int, base: int) -> tuple[bytes | None, int]:
         held = len(self.buffer)
         if not held:
             self.start = base + position
-        if held < _PRELUDE_SIZE:
-            prelude = data[position : position + _PRELUDE_SIZE - held]
+        if held < PRELUDE_SIZE:
+            prelude = data[position : position + PRELUDE_SIZE - held]
             if held:
                 prelude = bytes(self.buffer) + prelude
-            if len(prelude) < _PRELUDE_SIZE:
+            if len(prelude) < PRELUDE_SIZE:
                 self.buffer[:] = prelude
                 return None, len(data)
             size, header_size, checksum = _PRELUDE.unpack(prelude)
@@ -50,22 +53,23 @@ class EventStreamSplitter(Splitter):
             if header_size > size - _OVERHEAD or header_size > _MAX_HEADER_BYTES:
                 raise self._bad("declares impossible lengths", prelude)
             self._size = size
+            self.payload_start = PRELUDE_SIZE + header_size
         end = position + self._size - held
         if end > len(data):
             self._hold(data[position:])
             return None, len(data)
         frame = self._release(data[position:end]) if held else data[position:end]
-        if crc32(frame[:-4]) != int.from_bytes(frame[-4:]):
+        if crc32(frame[:-4]) != _CHECKSUM(frame, self._size - 4)[0]:
             raise self._bad("has a bad checksum", frame)
         return frame, end
 
     def unpack(self, frame: bytes) -> tuple[Mapping[str, HeaderValue], bytes]:
         """The headers and payload of the latest frame."""
-        end = _PRELUDE_SIZE + _PRELUDE.unpack_from(frame)[1]
+        end = self.payload_start
         # A stream repeats the same few header blocks.
         read = _read_short_headers if end < _CACHED_HEADER_BYTES else _read_headers
         try:
-            return read(frame[_PRELUDE_SIZE:end]), frame[end:-4]
+            return read(frame[PRELUDE_SIZE:end]), frame[end:-4]
         except (IndexError, ValueError):
             raise self._bad("has headers that cannot be read", frame) from None
 

@@ -96,10 +96,12 @@ class FrameDecoder(Generic[T]):
             self._head = None
             position = len(BOM) if data.startswith(BOM) else 0
         frames: list[T] = []
-        size = len(data)
+        size, splitter = len(data), self._splitter
         try:
             while position < size:
-                frame, position = self._splitter.take(data, position, self._offset)
+                if not splitter.buffer and (position := self._run(data, position, frames)) == size:
+                    break
+                frame, position = splitter.take(data, position, self._offset)
                 if frame is not None:
                     self._read(frame, frames)
         except StreamError as error:
@@ -120,6 +122,10 @@ class FrameDecoder(Generic[T]):
         except StreamError as error:
             self._error = error
             raise
+
+    def _run(self, data: bytes, position: int, frames: list[T]) -> int:
+        """Read whole frames of the usual form by a faster way, and return where that stopped."""
+        return position
 
     def _read(self, frame: bytes, frames: list[T]) -> None:
         raise NotImplementedError

@@ -16,12 +16,12 @@ _content = re.compile(rb"[^\r\n]").search
 class SSESplitter(Splitter):
     """A frame is the lines before a blank line, without the last one's ending."""
 
-    __slots__ = ("_bare_cr",)
+    __slots__ = ("bare_cr",)
     terminator = rb"(?:\n\n++|\r\n\r\n)"
 
     def __init__(self, limit: int) -> None:
         Splitter.__init__(self, limit)
-        self._bare_cr = False
+        self.bare_cr = False
 
     def take(self, data: bytes, position: int, base: int) -> tuple[bytes | None, int]:
         first = data[position]
@@ -35,7 +35,7 @@ class SSESplitter(Splitter):
         elif first in (LF, CR) and buffer[-1] in (LF, first):
             return self._release(b"", b"\r\n"), position + 1
 
-        if self._bare_cr:
+        if self.bare_cr:
             blank = _blank_line(data, position)
             end = blank.start() if blank else -1
         else:
@@ -51,8 +51,8 @@ class SSESplitter(Splitter):
         if CR not in piece:
             if end >= 0 and not buffer and end - position <= self.limit:
                 return piece, end + 2
-        elif not self._bare_cr and b"\r\r" in piece:
-            self._bare_cr = True
+        elif not self.bare_cr and b"\r\r" in piece:
+            self.bare_cr = True
             return self.take(data, position, base)
         if end < 0:
             self._hold(piece)
@@ -105,6 +105,7 @@ class SSEComment:
 
 _ThawedEvent = thawed(ServerSentEvent)
 _MAX_RETRY_DIGITS = 18
+_usual_event = re.compile(rb"(?:event: (.*[^\r\n])\r?\n)?data: (.*[^\r\n])(?:\n\n|\r\n\r\n)").match
 
 
 class SSEDecoder(FrameDecoder[ServerSentEvent | SSEComment]):
@@ -114,6 +115,7 @@ class SSEDecoder(FrameDecoder[ServerSentEvent | SSEComment]):
     """
 
     __slots__ = ("_comments", "last_event_id", "retry")
+    _splitter: SSESplitter
     _splitter_type = SSESplitter
 
     def __init__(self, *, comments: bool = False, limits: Limits = DEFAULT_LIMITS) -> None:
@@ -122,21 +124,28 @@ class SSEDecoder(FrameDecoder[ServerSentEvent | SSEComment]):
         self.last_event_id = ""
         self.retry: int | None = None
 
-    def _read(self, frame: bytes, frames: list[ServerSentEvent | SSEComment]) -> None:
-        found = lone_data(frame) or self._apply_fields(frame, frames)
-        if found is not None:
-            name, data = found
-            event = _ThawedEvent()
-            event.data = data.decode("utf-8", "replace")
-            event.event = name.decode("utf-8", "replace") if name else "message"
-            event.id = self.last_event_id
-            event.retry = self.retry
-            event.__class__ = ServerSentEvent
-            frames.append(event)
+    def _run(self, data: bytes, position: int, frames: list[ServerSentEvent | SSEComment]) -> int:
+        splitter = self._splitter
+        if splitter.bare_cr or len(data) > splitter.limit:
+            return position
+        while (found := _usual_event(data, position)) is not None:
+            name, payload = found.groups(b"")
+            if CR in payload or CR in name:
+                break
+            frames.append(self._event(name, payload))
+            position = found.end()
+        return position
 
-    def _apply_fields(
-        self, frame: bytes, frames: list[ServerSentEvent | SSEComment]
-    ) -> tuple[bytes, bytes] | None:
+    def _event(self, name: bytes, data: bytes) -> ServerSentEvent:
+        event = _ThawedEvent()
+        event.data = data.decode("utf-8", "replace")
+        event.event = name.decode("utf-8", "replace") if name else "message"
+        event.id = self.last_event_id
+        event.retry = self.retry
+        event.__class__ = ServerSentEvent
+        return event  # type: ignore[no-any-return]
+
+    def _read(self, frame: bytes, frames: list[ServerSentEvent | SSEComment]) -> None:
         event_name, data = b"", []
         for name, value in fields(frame):
             if name == b"data":
@@ -149,7 +158,8 @@ class SSEDecoder(FrameDecoder[ServerSentEvent | SSEComment]):
                 self.retry = int(value)
             elif not name and self._comments:
                 frames.append(SSEComment(value.decode("utf-8", "replace")))
-        return (event_name, b"\n".join(data)) if data else None
+        if data:
+            frames.append(self._event(event_name, b"\n".join(data)))
 
     def _read_rest(self, rest: bytes) -> list[ServerSentEvent | SSEComment]:
         return []  # the standard discards an event that has no blank line after it

@@ -39,7 +39,13 @@ class Schema(Generic[T]):
             if error.reason == "unexpected end of data":
                 raise BadJSON("the JSON stops inside a character", cut=True) from None
             raise BadJSON(f"it is not UTF-8, {error.start:,} bytes in") from None
-        return msgspec.convert(repaired_loads(text), self.type)
+        return self.convert(repaired_loads(text))
+
+    def convert(self, value: Any) -> T:
+        try:
+            return msgspec.convert(value, self.type)
+        except UnicodeEncodeError:  # msgspec cannot even describe a misplaced lone surrogate
+            raise msgspec.ValidationError("a string is where another type belongs") from None
 
 
 ANYTHING: Schema[Any] = Schema(Any)
@@ -47,11 +53,11 @@ ANYTHING: Schema[Any] = Schema(Any)
 
 def check_depth(data: bytes, limit: int) -> None:
     """Refuse deep nesting before a recursive parser meets it."""
-    marks = data.translate(None, _NOT_STRUCTURE)
-    if len(marks) - marks.count(b'"') <= limit:
+    # `replace` finds sparse bytes several times faster than `count` does.
+    without = len(data.replace(b"{", b"", limit + 1)) + len(data.replace(b"[", b"", limit + 1))
+    if 2 * len(data) - without <= limit:
         return
-    if b'\\"' in data:
-        marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
     brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
     if limit + 1 in itertools.accumulate(memoryview(brackets.translate(_STEPS)).cast("b")):
         raise TooDeep(limit)

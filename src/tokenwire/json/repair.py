@@ -27,7 +27,13 @@ def repaired_loads(text: str) -> Any:
     """Parse with both repairs. Lone surrogates stay in values: a partner may come next."""
     text = _double_stray_backslashes(text)
     try:
-        return json.loads(text, strict=False, parse_constant=_no_constant, parse_float=finite_float, object_pairs_hook=_object)
+        return json.loads(
+            text,
+            strict=False,
+            parse_constant=_no_constant,
+            parse_float=finite_float,
+            object_pairs_hook=_object,
+        )
     except json.JSONDecodeError as error:
         if error.msg.startswith("Unterminated string") or (
             error.msg != "Extra data" and _cut_token(text, error.pos)

@@ -169,7 +169,9 @@ class BedrockReader(Reader):
         out = self.out
         draft = self._open.get(index)
         if delta.text is not None:
-            if delta.text:
+            if type(draft) is TextDraft:
+                out.append(draft, delta.text)
+            elif delta.text:
                 out.append(self._draft(index, TextDraft), delta.text)
         elif thought := delta.reasoning_content:
             thought = thought.reasoning_text or thought
@@ -184,7 +186,7 @@ class BedrockReader(Reader):
                 draft.redacted = not thought.signature
         elif delta.tool_use:
             text = delta.tool_use.input
-            if not isinstance(draft, CallDraft | OpaqueDraft) or not isinstance(text, str):
+            if not isinstance(draft, (CallDraft, OpaqueDraft)) or not isinstance(text, str):
                 raise out.malformed(f"has tool input for block {index}, which is not an open call")
             out.append(draft, text)
         elif delta.citation:

@@ -56,7 +56,7 @@ class _Chunk(Struct, gc=False, rename="camel"):
     error: Any = None
 
 
-_CHUNK = Schema(_Chunk)
+_CHUNK, _USAGE = Schema(_Chunk), Schema(_Usage)
 
 
 class GeminiReader(Reader):
@@ -65,6 +65,7 @@ class GeminiReader(Reader):
     has_final_proof = False
     text_keys = frozenset({b"text"})
     steering_keys = frozenset({b"error"})
+    usage_key = b"usageMetadata"
 
     def __init__(self, out: Assembler) -> None:
         self.out = out
@@ -92,7 +93,10 @@ class GeminiReader(Reader):
             out.proven = True
         if chunk.usage_metadata:
             self._count(chunk.usage_metadata)
-        return draft if len(chunk.candidates or ()) == 1 else None
+        return draft if len(chunk.candidates or ()) == 1 and not chunk.prompt_feedback else None
+
+    def recount(self, usage: bytes) -> None:
+        self._count(_USAGE.strict(usage))
 
     def _candidate(self, candidate: _Candidate) -> Draft | None:
         out = self.out

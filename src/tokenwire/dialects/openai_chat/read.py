@@ -9,7 +9,7 @@ from ...model.blocks import Image, JSONObject, Opaque, Reasoning
 from ...model.message import StopReason
 from ..reader import Reader, Reported, Unrecognised, count, stop_table
 from .calls import CallRouter, google_signature
-from .wire import CHUNK, Choice, Chunk, Delta, Detail, Fragment, Logprobs
+from .wire import CHUNK, USAGE, Choice, Chunk, Delta, Detail, Fragment, Logprobs
 
 STOP_REASONS = stop_table(
     STOP="stop end_turn eos eos_token stop_sequence",
@@ -32,6 +32,7 @@ class ChatReader(Reader):
         b"content reasoning reasoning_content reasoning_text text summary arguments".split()
     )
     steering_keys = frozenset({b"error", b"object"})
+    usage_key = b"usage"
     idle_keys = frozenset({b"token_id"})
 
     def __init__(self, out: Assembler) -> None:
@@ -55,13 +56,18 @@ class ChatReader(Reader):
         chunk = self.out.parse(CHUNK, payload)
         choices = chunk.choices or ()
         # Chunks saved one to a line are still a stream, and need a stream's proof.
-        whole = not self.out.started and any(c.message or (c.finish_reason and not c.delta) for c in choices)
+        whole = not self.out.started and any(
+            c.message or (c.finish_reason and not c.delta) for c in choices
+        )
         if chunk.choices == [] and chunk.object == "chat.completion" and not chunk.error:
             raise self.out.malformed("is a reply with no choices")
         draft = self._chunk(chunk, whole)
         if whole:
             self.out.proven = True
         return draft
+
+    def recount(self, usage: bytes) -> None:
+        self._usage(USAGE.strict(usage))
 
     def done_marker(self) -> None:
         if not self.out.proven:
@@ -95,7 +101,9 @@ class ChatReader(Reader):
             self._sources = out.plain(sources)  # Perplexity repeats them on every chunk
         if error:
             raise Reported({"error": error})
-        return None if usage or not choices or len(choices) > 1 else draft
+        if usage and (usage is not chunk.usage or chunk.x_groq or (choices and choices[0].usage)):
+            return None
+        return draft if choices and len(choices) == 1 and not sources else None
 
     def _choice(self, choice: Choice, whole: bool) -> Draft | None:
         out = self.out

@@ -85,4 +85,4 @@ class Chunk(Struct, gc=False):
     error: Any = None
 
 
-CHUNK = Schema(Chunk)
+CHUNK, USAGE = Schema(Chunk), Schema(JSONObject)

@@ -1,12 +1,10 @@
 """One output item, whose content may come in any or all of deltas, done events and snapshot."""
 
-import msgspec
-
 from ...assembly import Assembler, CallDraft, Draft, ReasoningDraft, RefusalDraft, TextDraft
 from ...json.codec import dumps
 from ...json.repair import mend_surrogates
 from ...model.blocks import Image, JSONObject, Opaque
-from .wire import Item, Part
+from .wire import ITEM, Item, Part
 
 Label = tuple[str, int | None]
 """A part of an item: its type, and its `content_index` or `summary_index`."""
@@ -97,7 +95,7 @@ class OutputItem:
         self._first_sight = None
 
     def _read(self, data: JSONObject) -> Item:
-        item = msgspec.convert(data, Item)
+        item = ITEM.convert(data)
         for key in ("id", "phase", "namespace"):
             if value := getattr(item, key):
                 self._extra[key] = mend_surrogates(value)

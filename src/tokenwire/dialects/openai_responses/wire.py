@@ -60,4 +60,4 @@ class Item(Struct, gc=False):
     arguments: Any = None
 
 
-FRAME = Schema(Frame)
+FRAME, ITEM = Schema(Frame), Schema(Item)
