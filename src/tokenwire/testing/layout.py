@@ -1,9 +1,17 @@
 """Where the frames of a body are, and which cuts of it a client can detect."""
 
 import bisect
+import itertools
+from collections.abc import Iterable
 
 from ..codec.decoder import Decoder
 from ..model.events import Done, RawFrame
+
+
+def split_at(body: bytes, places: Iterable[int]) -> list[bytes]:
+    """The body in chunks, none of them empty, that end at these offsets."""
+    edges = sorted({0, len(body), *(place for place in places if place < len(body))})
+    return [body[start:end] for start, end in itertools.pairwise(edges)]
 
 
 class Layout:
@@ -17,8 +25,7 @@ class Layout:
         """Frame `n` runs from `edges[n]` to `edges[n + 1]`."""
 
     def frames(self) -> list[bytes]:
-        edges = self.edges
-        return [self.body[edges[n] : edges[n + 1]] for n in range(len(edges) - 1)]
+        return split_at(self.body, self.edges)
 
     def must_fail(self, cut: int) -> bool:
         """Whether the body's first `cut` bytes lack the vendor's proof of completion.

@@ -1,0 +1,254 @@
+"""Hypothesis strategies. Each shrinks towards the plainest value: no blocks, no oddities."""
+
+import base64
+import functools
+import itertools
+import string
+from collections.abc import Collection, Iterable
+
+import attrs
+
+from ..codec.encoder import encode
+from ..dialects.registry import part
+from ..extras import needs_extra
+from ..model.blocks import Block, Image, JSONObject, Opaque, Reasoning, Refusal, Text, ToolCall
+from ..model.errors import ErrorKind
+from ..model.message import Message, Origin, StopReason, Usage
+from .faults import Corrupt, Cut, ErrorEvent, ErrorStatus, Fault, KeepAlives, NoResponse, Stall
+from .layout import Layout, split_at
+from .oddities import (
+    ANTHROPIC,
+    BEDROCK,
+    CHAT,
+    GEMINI,
+    ODDITIES,
+    OLLAMA,
+    RESPONSES,
+    compatible,
+    oddity_names,
+    with_oddities,
+)
+
+with needs_extra("testing"):
+    from hypothesis import strategies as st
+
+__all__ = [
+    "Stream",
+    "arguments",
+    "chunkings",
+    "cuts",
+    "faults",
+    "messages",
+    "oddity_names",
+    "streams",
+    "texts",
+]
+
+# Text that breaks parsers: other line breaks, escapes, wide characters, the framing's words.
+_AWKWARD = (
+    *("a", " ", "\n", "é", "\U0001f600", "\u2028", "\x85", "\ufeff", "\r\n", "\0"),
+    *('"', "\\", "\\u", "{", "}", "\n\n", "data: ", "[DONE]"),
+)
+_MAX_BLOCKS = 5
+_PORTABLE_ENDINGS = (StopReason.STOP, StopReason.LENGTH, StopReason.REFUSAL, StopReason.INCOMPLETE)
+_words = st.text(string.ascii_lowercase + string.digits, min_size=1, max_size=8)
+_blobs = st.binary(min_size=1, max_size=12).map(lambda data: base64.b64encode(data).decode())
+
+
+def texts() -> st.SearchStrategy[str]:
+    """Text that is not empty, and is rich in the characters that parsers get wrong."""
+    awkward = st.sampled_from(_AWKWARD)
+    # The first branch takes so few choices that the shrinker can delete a whole block in one step.
+    return st.one_of(
+        awkward,
+        st.lists(awkward, min_size=2, max_size=8).map("".join),
+        st.lists(awkward | st.text(min_size=1, max_size=12), min_size=1, max_size=5).map("".join),
+    )
+
+
+def arguments() -> st.SearchStrategy[JSONObject]:
+    """The arguments of a tool call."""
+    return _arguments
+
+
+_arguments = st.dictionaries(
+    texts(),
+    st.recursive(
+        st.none()
+        | st.booleans()
+        | st.integers(-(2**53), 2**53)
+        | st.floats(allow_nan=False, allow_infinity=False)
+        | st.just("")
+        | texts(),
+        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_words, inner, max_size=3),
+        max_leaves=4,
+    ),
+    max_size=3,
+)
+
+
+@functools.cache
+def _blocks(dialect: str | None) -> st.SearchStrategy[Block]:
+    """One block. It gets any id later, from its place."""
+    signed_call = st.none() | _blobs if dialect in (CHAT, GEMINI) else st.none()
+    kinds: list[st.SearchStrategy[Block]] = [
+        st.builds(Text, texts()),
+        st.builds(
+            ToolCall, st.just(""), _words.map("f".__add__), _arguments, signature=signed_call
+        ),
+        st.builds(Reasoning, texts()),
+    ]
+    if dialect in (ANTHROPIC, BEDROCK, RESPONSES):
+        kinds.append(st.builds(Reasoning, texts(), _blobs))
+        kinds.append(st.builds(Reasoning, st.just(""), _blobs, st.just(True)))
+    if dialect in (CHAT, RESPONSES):
+        kinds.append(st.builds(Refusal, texts()))
+    if dialect in (ANTHROPIC, BEDROCK, RESPONSES):
+        cited = st.fixed_dictionaries({"type": st.just("url_citation"), "title": texts()})
+        kinds.append(st.builds(Text, texts(), citations=st.tuples(cited)))
+    if dialect in (GEMINI, BEDROCK):
+        kinds.append(st.builds(Image, data=_blobs, media_type=st.just("image/png")))
+    if dialect == ANTHROPIC:
+        result = {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_0", "content": []}
+        kinds.append(st.just(Opaque("web_search_tool_result", result)))
+    return st.one_of(kinds)
+
+
+def _arranged(dialect: str | None, blocks: Iterable[Block]) -> tuple[Block, ...]:
+    """The blocks in an order that the dialect keeps, streamed or not."""
+    if dialect not in (ANTHROPIC, BEDROCK, RESPONSES):
+        if dialect != GEMINI:  # a reply has one field for each kind
+            order = (Reasoning, Text, Refusal, ToolCall)
+            blocks = sorted(blocks, key=lambda block: order.index(type(block)))
+        # Nothing on the wire would divide two texts in a row.
+        blocks = [
+            block
+            for kind, run in itertools.groupby(blocks, type)
+            for block in itertools.islice(run, None if kind in (ToolCall, Image) else 1)
+        ]
+    return tuple(blocks)
+
+
+def _identified(dialect: str | None, message_id: str | None, place: int, block: Block) -> Block:
+    if dialect == RESPONSES:
+        prefix = {Reasoning: "rs", ToolCall: "fc"}.get(type(block), "msg")
+        extra: JSONObject = {"id": f"{prefix}_{message_id}_{place}"}
+        if isinstance(block, Reasoning) and block.text:
+            extra["summary"] = [{"type": "summary_text", "text": block.text}]
+        block = attrs.evolve(block, extra=extra)
+    return attrs.evolve(block, id=f"call_{place}") if isinstance(block, ToolCall) else block
+
+
+@st.composite
+def _usages(draw: st.DrawFn, dialect: str | None) -> Usage:
+    counts = st.integers(0, 200_000)
+
+    def detail(*carriers: str) -> int | None:
+        if dialect not in carriers:
+            return None
+        return draw(counts if dialect == RESPONSES else st.none() | counts)
+
+    read = detail(CHAT, ANTHROPIC, OLLAMA, RESPONSES, GEMINI, BEDROCK)
+    written = detail(CHAT, ANTHROPIC, RESPONSES, BEDROCK)
+    reasoning = detail(CHAT, ANTHROPIC, RESPONSES, GEMINI)
+    input = draw(counts) + (read or 0) + (written or 0)
+    return Usage(input, draw(counts) + (reasoning or 0), read, written, reasoning)
+
+
+@st.composite
+def messages(draw: st.DrawFn, dialect: str | None = None) -> Message:
+    """Whole messages that come back equal from `encode` and `decode`, streamed or not.
+
+    With no dialect, they have only what all six carry: text, reasoning, calls, a stop reason, and
+    the input and output counts. Those come back equal, but a dialect may add ids of its own.
+    """
+    blocks = _arranged(dialect, draw(st.lists(_blocks(dialect), max_size=_MAX_BLOCKS)))
+    kinds = set(map(type, blocks))
+    if Refusal in kinds:
+        blocks = tuple(block for block in blocks if not isinstance(block, ToolCall))
+        reason = StopReason.REFUSAL
+    else:
+        endings = [StopReason.TOOL_CALLS] if ToolCall in kinds else _PORTABLE_ENDINGS
+        reason = draw(st.sampled_from(endings))
+    id = None if dialect in (None, OLLAMA, BEDROCK) else draw(_words)
+    blocks = tuple(_identified(dialect, id, place, block) for place, block in enumerate(blocks))
+    message = Message(blocks=blocks, id=id, stop_reason=reason, usage=draw(_usages(dialect)))
+    if dialect is None:
+        return message
+    words = part(dialect, "writer").stop_words
+    return attrs.evolve(
+        message,
+        model=None if dialect == BEDROCK else draw(_words),
+        origin=Origin(dialect),
+        raw_stop_reason=words[StopReason.STOP if Refusal in kinds else reason],
+    )
+
+
+@attrs.frozen
+class Stream:
+    """A valid streamed body, the message that it stands for, and the oddities that it shows."""
+
+    dialect: str
+    body: bytes
+    message: Message
+    oddities: tuple[str, ...]
+
+
+def streams(
+    dialect: str | None = None, *, oddities: Collection[str] | None = None
+) -> st.SearchStrategy[Stream]:
+    """Valid streams in a dialect, or in any of the six. `oddities` limits which may appear."""
+    if unknown := set(oddities or ()) - ODDITIES.keys():
+        raise ValueError(f"unknown oddity {min(unknown)!r}; known: {', '.join(ODDITIES)}")
+    dialects = [dialect] if dialect else [CHAT, ANTHROPIC, OLLAMA, RESPONSES, GEMINI, BEDROCK]
+    return st.one_of([_streams(name, oddities) for name in dialects])
+
+
+@st.composite
+def _streams(draw: st.DrawFn, dialect: str, allowed: Collection[str] | None) -> Stream:
+    message = draw(messages(dialect))
+    body = encode(dialect, message, delta_size=draw(st.none() | st.integers(1, 12)))
+    names = [name for name in oddity_names(dialect) if allowed is None or name in allowed]
+    chosen = compatible(draw(st.lists(st.sampled_from(names), max_size=8))) if names else ()
+    if "stop_with_calls" in chosen and message.tool_calls:
+        message = attrs.evolve(message, raw_stop_reason="stop")
+    return Stream(dialect, with_oddities(dialect, body, chosen), message, chosen)
+
+
+def chunkings(body: bytes) -> st.SearchStrategy[list[bytes]]:
+    """Ways that a network could split a body: at a few places, or into pieces of one size."""
+    size = len(body)
+    if size < 2:
+        return st.just(split_at(body, ()))
+    places: st.SearchStrategy[Iterable[int]] = st.one_of(
+        st.tuples(st.integers(0, size - 1)),
+        st.lists(st.integers(1, size - 1), min_size=2, max_size=12),
+        st.tuples(st.integers(1, 16), st.integers(1, 16)).map(lambda n: range(n[0], size, n[1])),
+    )
+    return places.map(lambda chosen: split_at(body, chosen))
+
+
+def cuts(dialect: str, body: bytes) -> st.SearchStrategy[bytes]:
+    """The starts of a whole body that lack the proof of completion, and so must fail."""
+    layout = Layout(dialect, body)
+    sizes = st.sampled_from(layout.edges) | st.integers(0, len(body))
+    return sizes.filter(layout.must_fail).map(lambda size: body[:size])
+
+
+def faults() -> st.SearchStrategy[Fault]:
+    """Faults of every kind. None waits for more than 10 ms, so some leave the reply whole."""
+    events, offsets = st.none() | st.integers(0, 12), st.integers(0, 2000)
+    endings = st.sampled_from(["end", "close", "reset"])
+    seconds = st.sampled_from([0, 0.01])
+    statuses = st.sampled_from([500, 429, 400, 401, 403, 404, 408, 502, 503, 504, 529])
+    return st.one_of(
+        st.builds(Cut, event=events, how=endings),
+        st.builds(Cut, byte=offsets, how=endings),
+        st.builds(ErrorEvent, st.sampled_from(ErrorKind), event=events),
+        st.builds(ErrorStatus, statuses, retry_after=st.none() | seconds),
+        st.builds(Corrupt, event=events),
+        st.builds(Corrupt, byte=offsets, data=st.binary(min_size=1, max_size=4)),
+        st.builds(Stall, seconds, event=events),
+        st.builds(KeepAlives, seconds, event=events, every=st.just(0.005)),
+        st.builds(NoResponse, seconds),
+    )
