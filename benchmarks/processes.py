@@ -1,25 +1,47 @@
 """Contenders that are whole Python processes."""
 
+import functools
+import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import attrs
 
 from .timing import children_time, plain, race
 
+ROOT = Path(__file__).parent.parent
 
-def python(*arguments, expected, read=bytes.strip, stdin=b"", cwd=None):
+
+@functools.cache
+def _bytecode_folder():
+    return tempfile.TemporaryDirectory(prefix="tokenwire-bench-")
+
+
+def environment():
+    """Bytecode is cached whatever the caller's settings, so no import pays for compiling twice."""
+    return os.environ | {
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONUNBUFFERED": "",
+        "PYTHONPYCACHEPREFIX": _bytecode_folder().name,
+    }
+
+
+def run_python(*arguments, stdin=b"", timeout=120):
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, cwd=ROOT, env=environment(), timeout=timeout
+    )
+    if done.returncode:
+        raise RuntimeError(f"{command} failed: {done.stderr.decode(errors='replace')[-2000:]}")
+    return done.stdout
+
+
+def python(*arguments, expected, read=bytes.strip, stdin=b""):
     """`read` gets what the process printed."""
-
-    def work():
-        command = [sys.executable, *map(str, arguments)]
-        done = subprocess.run(command, input=stdin, capture_output=True, cwd=cwd, timeout=120)
-        if done.returncode:
-            raise RuntimeError(f"{command} failed: {done.stderr.decode(errors='replace')[-2000:]}")
-        return done.stdout
-
-    return plain(work, expected, read=read)
+    return plain(lambda: run_python(*arguments, stdin=stdin), expected, read=read)
 
 
 def race_processes(contenders, effort):
-    return race(contenders, attrs.evolve(effort, budget=effort.budget * 4), children_time)
+    return race(contenders, attrs.evolve(effort, budget=effort.budget * 8), children_time)

@@ -64,7 +64,7 @@ class _OutOfTime(BaseException):
 def check(name, found, expected):
     if found != expected:
         found, expected = repr(found), repr(expected)
-        start = max(0, len(os.path.commonprefix([found, expected])) - 40)
+        start = max(0, len(os.path.commonprefix([found, expected])) - 40)  # noqa: RUF071
         near = slice(start, start + 120)
         raise WrongOutput(f"{name} gave ...{found[near]}..., not ...{expected[near]}...")
 
@@ -108,7 +108,7 @@ def race(contenders, effort, clock=time.process_time):
     first = {name: _checked_run(name, each, effort, clock) for name, each in contenders.items()}
     running = [name for name, took in first.items() if not isinstance(took, AtLeast)]
     samples = {name: [] if contenders[name].checked else [first[name]] for name in running}
-    spent = dict(first)
+    spent = dict.fromkeys(running, 0.0)
     for _ in range(effort.rounds):
         for name in running:
             if len(samples[name]) >= 2 and spent[name] > effort.budget:

@@ -1,0 +1,1 @@
+"""The two ends of the driver benchmark, each run as a process of its own."""

@@ -1,0 +1,73 @@
+"""Whole clients over loopback, with the server in another process."""
+
+import contextlib
+import json
+import subprocess
+import sys
+
+from ..load.clients import AIOHTTP, ASYNCIO, BLOCKING, BLOCKING_SDK, CLIENTS, CONCURRENT, SDK
+from ..processes import ROOT, environment, run_python
+from ..report import Table, Target, figure
+
+PACKAGES = ("openai", "aiohttp", "httpx", "trio", "httptools", "orjson")
+LOADS = {100: (75, 0.02), 1000: (20, 0.1)}
+"""For each number of streams: the deltas in a stream, and the seconds between them."""
+PATIENCE = 30
+
+
+@contextlib.contextmanager
+def server(deltas, interval):
+    command = [sys.executable, "-m", "benchmarks.load.server", str(deltas), str(interval)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=ROOT, env=environment(), **pipes) as process:
+        try:
+            yield int(process.stdout.readline())
+        finally:
+            process.kill()
+
+
+def best_costs(names, rounds, *numbers, pace=(1, 0)):
+    """Each client's lowest figures, from a fresh process each round. A slow one is left out."""
+    runs = {name: [] for name in names}
+    for _ in range(rounds):
+        for name in list(runs):
+            with server(*pace) as port:
+                try:
+                    printed = run_python(
+                        "-m", "benchmarks.load.worker", name, port, *numbers, timeout=PATIENCE
+                    )
+                    runs[name].append(json.loads(printed))
+                except subprocess.TimeoutExpired:
+                    del runs[name]
+    return {name: {k: min(run[k] for run in done) for k in done[0]} for name, done in runs.items()}
+
+
+def against(costs, peer, ours, key):
+    return {"": costs[peer][key] / costs[ours][key]} if {peer, ours} <= costs.keys() else {}
+
+
+def run(effort):
+    header = ["Streams", "Client", "µs an event", "µs to open and end", "KiB a stream"]
+    table = Table("Concurrent paced streams, client CPU and memory:", header, labels=2)
+    scales = {"event": 1e6, "stream": 1e6, "memory": 1 / 1024}
+    for count, (deltas, interval) in LOADS.items():
+        if effort.quick and count > 100:
+            continue
+        rounds = 1 if effort.quick else 2
+        costs = best_costs(CONCURRENT, rounds, count, deltas, pace=(deltas, interval))
+        for name in CONCURRENT:
+            cells = [
+                figure(costs[name][key], scale) if name in costs else "stopped"
+                for key, scale in scales.items()
+            ]
+            table.rows.append([f"{count:,}", name, *cells])
+        for peer, bounds in ((SDK, (5, None)), (AIOHTTP, (1.2, 2))):
+            name = f"{peer} / {ASYNCIO}: an event, {count:,} streams"
+            yield Target(name, against(costs, peer, ASYNCIO, "event"), *bounds)
+    yield table
+
+    costs = best_costs(CLIENTS, 1, 20 if effort.quick else 100)
+    rows = [[name, figure(cost["call"], 1e6)] for name, cost in costs.items()]
+    yield Table("Ten-delta calls, one after another:", ["Client", "CPU µs a call"], rows)
+    for peer, ours in ((SDK, ASYNCIO), (AIOHTTP, ASYNCIO), (BLOCKING_SDK, BLOCKING)):
+        yield Target(f"{peer} / {ours}: a short call", against(costs, peer, ours, "call"), floor=1)
