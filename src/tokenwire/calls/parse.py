@@ -2,12 +2,13 @@
 
 from ..dialects.registry import part
 from ..json.codec import loads
-from ..json.repair import BadJSON
+from ..json.repair import BadJSON, mend_surrogates
 from ..model.blocks import JSONObject
 from ..model.errors import RequestError
 from ..model.limits import DEFAULT_LIMITS
 from ..model.message import Origin
 from ..model.request import Request
+from .vendors import vendor_named
 
 
 def parse_request(
@@ -18,11 +19,17 @@ def parse_request(
     `provider` says whose signatures the history holds. By default it is the dialect's own vendor.
     """
     parse = part(dialect, "parser")
+    if provider is not None and (vendor := vendor_named(provider)) is not None:
+        provider = vendor.name
+    if isinstance(body, list):
+        raise RequestError('the body must be an object: pass a list as {"messages": [...]}')
     try:
-        if not isinstance(body, dict):
-            data = body.encode(errors="replace") if isinstance(body, str) else bytes(body)
+        if isinstance(body, str | bytes | bytearray | memoryview):
+            data = mend_surrogates(body).encode() if isinstance(body, str) else bytes(body)
             body = loads(data.removeprefix(b"\xef\xbb\xbf"), DEFAULT_LIMITS.max_depth)[0]
         request: Request = parse(body, Origin(dialect, provider))
     except BadJSON as fault:
         raise RequestError(f"the request body is not valid JSON: {fault}") from None
+    except RecursionError:
+        raise RequestError("the request body is nested too deeply") from None
     return request

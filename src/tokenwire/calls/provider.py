@@ -75,9 +75,10 @@ class Provider:
             raise RequestError(f"the request holds something that is not JSON: {error}") from None
         headers = RequestHeaders({"content-type": "application/json", "user-agent": USER_AGENT})
         headers |= builder.headers()
-        headers |= self._credentials(builder, given)
+        key_header = (self.vendor.key_header or builder.key_header).lower()
+        headers |= self._credentials(key_header, given)
         headers |= given
-        http = HTTPRequest("POST", self._url(builder), headers, body)
+        http = HTTPRequest("POST", self._url(builder), headers, body, key_header=key_header)
         return http if self.signer is None else self.signer(http)
 
     def _url(self, builder: Builder) -> str:
@@ -92,8 +93,7 @@ class Provider:
         url = "/".join([base, *segments[overlap:]]) + path
         return f"{url}?{joined}" if (joined := "&".join(filter(None, (base_query, query)))) else url
 
-    def _credentials(self, builder: Builder, given: Mapping[str, str]) -> Mapping[str, str]:
-        header = self.vendor.key_header or builder.key_header
+    def _credentials(self, header: str, given: Mapping[str, str]) -> Mapping[str, str]:
         if self.token is not None:
             header, secret = "authorization", self.token
         elif self.api_key is not None:
@@ -105,7 +105,7 @@ class Provider:
         else:
             return {}
         value = secret() if callable(secret) else secret
-        if not isinstance(value, str) or not value:
+        if not isinstance(value, str) or not value.strip():
             raise RequestError("a credential must be text, or a plain function that returns text")
         return checked_headers({header: f"Bearer {value}" if header == "authorization" else value})
 
@@ -114,8 +114,7 @@ def checked_headers(headers: Mapping[str, str]) -> RequestHeaders:
     """Headers with lower-case names, refused if they could break out of their line."""
     checked = RequestHeaders()
     for name, value in headers.items():
-        name = name.lower()
-        if not _valid_name(name):
+        if not (isinstance(name, str) and name.isascii() and _valid_name(name := name.lower())):
             raise RequestError("a header's name holds a character that HTTP does not allow")
         if name in _FRAMING_HEADERS:
             raise RequestError(f"the {name} header is the HTTP client's to set")

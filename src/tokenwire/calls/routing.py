@@ -10,13 +10,21 @@ import attrs
 
 from ..dialects.models import ModelRules
 from ..dialects.registry import dialect_names
+from ..dialects.target import Quirks
 from ..model.errors import RequestError
 from .provider import Provider, Secret, Signer, checked_headers
-from .vendors import Vendor, vendor_named, vendor_names
+from .vendors import CHAT, Vendor, vendor_named, vendor_names
 
 _url_segment = re.compile(r"[A-Za-z0-9][A-Za-z0-9_:.-]*").fullmatch
 _region = re.compile(r"[a-z0-9-]+").fullmatch
 _OLLAMA_PORT = 11434
+_UNKNOWN_SERVER = Quirks(keeps_reasoning_field=True)
+_SETTING_TYPES: dict[str, type] = {
+    **dict.fromkeys("name type model base_url dialect system_preamble region project".split(), str),
+    "context_window": int,
+    "headers": Mapping,
+    "env": Mapping,
+}
 
 
 class ProviderOptions(TypedDict, total=False):
@@ -50,7 +58,10 @@ def provider(name: str | Mapping[str, Any], **options: Unpack[ProviderOptions]) 
     config = {key: value for key, value in (*config.items(), *options.items()) if value is not None}
     if unknown := config.keys() - {"name", "type", *ProviderOptions.__annotations__}:
         raise RequestError(f"a provider has no setting {min(map(str, unknown))!r}")
-    label, _, model = str(config.get("name") or config.get("type") or "").partition("/")
+    for setting, kind in _SETTING_TYPES.items():
+        if setting in config and not isinstance(config[setting], kind):
+            raise RequestError(f"a provider's {setting} must be of type {kind.__name__}")
+    label, _, model = (config.get("name") or config.get("type") or "").partition("/")
     vendor = _vendor(config.get("type") or label, config)
     dialect = config.get("dialect", vendor.dialect)
     if dialect not in dialect_names():
@@ -78,7 +89,7 @@ def provider(name: str | Mapping[str, Any], **options: Unpack[ProviderOptions]) 
         signer=config.get("signer"),
         headers=checked_headers({**headers, **config.get("headers", {})}),
         system_preamble=config.get("system_preamble"),
-        models=tuple(config.get("models", ())),
+        models=_model_rows(config.get("models", ())),
         needs_key=vendor.needs_key and is_default,
     )
 
@@ -90,7 +101,11 @@ class Router:
         self, configs: Iterable[Mapping[str, Any]], *, env: Mapping[str, str] | None = None
     ) -> None:
         self._env = env
-        self._providers = {made.name: made for made in (provider(c, env=env) for c in configs)}
+        self._providers: dict[str, Provider] = {}
+        for config in configs:
+            made = provider(config, env=env)
+            if self._providers.setdefault(made.name, made) is not made:
+                raise RequestError(f"two providers are named {made.name!r}")
 
     def route(self, name: str) -> Provider:
         """The provider for "name" or "name/model"."""
@@ -107,7 +122,15 @@ def _vendor(kind: str, config: Mapping[str, Any]) -> Vendor:
         return vendor
     if not kind or not config.get("base_url"):
         raise _unknown(kind, vendor_names())
-    return Vendor(kind, dialect=kind) if kind in dialect_names() else Vendor(kind)
+    dialect = kind if kind in dialect_names() else CHAT
+    return Vendor(kind, dialect=dialect, quirks=_UNKNOWN_SERVER)
+
+
+def _model_rows(given: Iterable[ModelRules]) -> tuple[ModelRules, ...]:
+    rows = tuple(given)
+    if not all(isinstance(row, ModelRules) for row in rows):
+        raise RequestError("a provider's models must be ModelRules rows; model= names a model")
+    return rows
 
 
 def _unknown(name: str, known: list[str]) -> RequestError:
@@ -127,12 +150,9 @@ def _base_url(
     """The URL, whether it is the vendor's default, and whether its key may go there."""
     if region is not None and not _region(region):
         raise RequestError(f"{region!r} is not a region")
-    default = vendor.base_url
+    default = vendor.region_urls.get(region, vendor.base_url)
     if default and "{region}" in default:
-        if vendor.name == "vertex" and region in (None, "global"):
-            default = default.replace("{region}-", "")
-        else:
-            default = default.format(region=region) if region else None
+        default = default.replace("{region}", region) if region else None
     from_env = _first_set(env, filter(None, [vendor.base_url_variable]))
     if from_env and vendor.name == "ollama" and "://" not in from_env:
         host, slash, path = from_env.partition("/")

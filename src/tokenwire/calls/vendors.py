@@ -25,6 +25,8 @@ class Vendor:
     token_variables: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     base_url_variable: str | None = attrs.field(default=None, kw_only=True)
     region_variables: tuple[str, ...] = attrs.field(default=(), kw_only=True)
+    region_urls: Mapping[str | None, str] = attrs.field(factory=dict, kw_only=True, hash=False)
+    """The regions whose URL is not `base_url` filled in. `None` stands for no region."""
     header_variables: Mapping[str, str] = attrs.field(factory=dict, kw_only=True, hash=False)
     """Headers that come from the environment, which like keys go only to the vendor's own URL."""
     key_header: str | None = attrs.field(default=None, kw_only=True)
@@ -34,7 +36,12 @@ class Vendor:
 
 
 _OPENAI = Quirks(
-    max_tokens_field="max_completion_tokens", call_id=".{1,40}", developer_role=True, top_k=False
+    max_tokens_field="max_completion_tokens",
+    call_id=".{1,40}",
+    developer_role=True,
+    top_k=False,
+    max_stops=4,
+    plain_reasoning_items=False,
 )
 _THINKING = Quirks(thinking="thinking", reasoning_field="reasoning_content", documents=False)
 _LOCAL = {CHAT: "/v1", RESPONSES: "/v1"}
@@ -90,6 +97,12 @@ _BUILT_IN = (
         dialect="gemini",
         prefixes={"gemini": "/v1/projects/{project}/locations/{region}/publishers/google"},
         region_variables=("GOOGLE_CLOUD_LOCATION",),
+        region_urls={
+            None: "https://aiplatform.googleapis.com",
+            "global": "https://aiplatform.googleapis.com",
+            "us": "https://aiplatform.us.rep.googleapis.com",
+            "eu": "https://aiplatform.eu.rep.googleapis.com",
+        },
         models=models.GEMINI,
     ),
     Vendor(
@@ -111,7 +124,7 @@ _BUILT_IN = (
         key_header="authorization",
         needs_key=False,
         quirks=Quirks(reasoning_field="reasoning", documents=False, image_urls=False, top_k=False),
-        models=models.OLLAMA,
+        models=models.LOCAL,
     ),
     Vendor(
         "llamacpp",
@@ -120,7 +133,7 @@ _BUILT_IN = (
         prefixes=_LOCAL,
         needs_key=False,
         quirks=Quirks(thinking="chat_template_kwargs", reasoning_field="reasoning_content"),
-        models=models.SWITCH_ONLY,
+        models=models.LOCAL,
     ),
     Vendor(
         "vllm",
@@ -155,7 +168,13 @@ _BUILT_IN = (
         "openrouter",
         "https://openrouter.ai/api/v1",
         ("OPENROUTER_API_KEY",),
-        quirks=Quirks(thinking="reasoning", reasoning_field="reasoning", cache_markers=True),
+        quirks=Quirks(
+            thinking="reasoning",
+            reasoning_field="reasoning",
+            generated_images=True,
+            cache_markers=True,
+        ),
+        models=(ModelRules(pattern="", budget=(1, 128_000)),),
     ),
     Vendor(
         "groq",
@@ -185,7 +204,6 @@ _BUILT_IN = (
         "https://api.z.ai/api/paas/v4",
         ("ZAI_API_KEY",),
         quirks=_THINKING,
-        models=models.SWITCH_ONLY,
     ),
     Vendor(
         "alibaba",

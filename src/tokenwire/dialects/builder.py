@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn, TypeAlias
 from urllib.parse import quote
 
-from ..model.blocks import Image, JSONObject, Resource, Text
+from ..model.blocks import Image, JSONObject, Opaque, Resource, Text
 from ..model.errors import RequestError
 from ..model.message import Origin
 from ..model.request import ForceTool, Request, Tool, VendorTool
@@ -104,17 +104,17 @@ class Builder:
         for setting in _SAMPLING:
             if (value := getattr(self.request, setting)) is None:
                 continue
-            if value != value or abs(value) == float("inf"):
-                raise RequestError(f"{setting} is {value}, which is not a JSON number")
             allowed = setting == "seed" or self.allows(self.rules.sampling)
             if allowed and setting in fields:
                 sent[fields[setting]] = value
             elif value != _NEUTRAL.get(setting):
                 thinking = setting in fields and self.rules.sampling == "unless_thinking"
                 self.refuse(f"{setting} while it thinks" if thinking else setting, "leave it out")
-        both = (fields.get("temperature"), fields.get("top_p"))
-        if not self.rules.temperature_with_top_p and all(name in sent for name in both):
-            self.refuse("temperature together with top_p", "leave one out")
+        both = [fields[name] for name in ("top_p", "temperature") if fields.get(name) in sent]
+        if not self.rules.temperature_with_top_p and len(both) == 2:
+            if (neutral := next((name for name in both if sent[name] == 1), None)) is None:
+                self.refuse("temperature together with top_p", "leave one out")
+            del sent[neutral]
         return sent
 
     def quoted_model(self, name: str) -> str:
@@ -176,9 +176,11 @@ class Builder:
                 )
         if request.stop and not rules.stop_sequences:
             self.refuse("stop sequences")
-        if not rules.prefill and isinstance(last := self.steps[-1], AssistantStep):
-            if last.message.raw_stop_reason not in ("pause_turn", "compaction") and all(
-                isinstance(block, Text) for block in last.blocks
+        if not rules.prefill and self.steps and isinstance(last := self.steps[-1], AssistantStep):
+            # A paused turn goes back to be continued. A parsed one has only its blocks to show it.
+            reason = last.message.raw_stop_reason
+            if reason not in ("pause_turn", "compaction") and (
+                reason or not any(isinstance(block, Opaque) for block in last.blocks)
             ):
                 self.refuse("a conversation that ends on an assistant turn", "add a user turn")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..model.blocks import CacheLife, JSONObject
+from ..model.blocks import Block, CacheLife, JSONObject, Reasoning
 from ..model.errors import RequestError
 from ..model.request import Request
 
@@ -17,21 +17,30 @@ def marked(block: JSONObject, life: CacheLife | None) -> JSONObject:
     return block
 
 
+def marked_reply(block: JSONObject, source: Block) -> JSONObject:
+    """`marked` for an assistant's block: thinking may not have a marker."""
+    return block if isinstance(source, Reasoning) else marked(block, source.cache)
+
+
 def add_markers(
     request: Request, tools: list[JSONObject], system: list[JSONObject], messages: list[JSONObject]
 ) -> None:
     """Mark the last user turn, then the system text, then the tools, while markers are left."""
     blocks = [*tools, *system, *(block for m in messages for block in _blocks(m.get("content")))]
+    # A marker at the top of the body stands for one on the last block.
+    top = {**(request.extra or {}), **(request.extra_body or {})}
+    at_top = bool(top.get(KEY))
+    blocks.append(top)
     taken = [place for place, block in enumerate(blocks) if block.get(KEY)]
-    at_top = any((extra or {}).get(KEY) for extra in (request.extra, request.extra_body))
-    left = MAX_MARKERS - len(taken) - at_top
+    left = MAX_MARKERS - len(taken)
     if left < 0:
         raise RequestError(
             f"the request has {MAX_MARKERS - left} cache markers; {MAX_MARKERS} is the most"
         )
     if request.cache == "none":
         return
-    last_user: object = next((m["content"] for m in reversed(messages) if m["role"] == "user"), [])
+    from_user = (m["content"] for m in reversed(messages) if m["role"] in ("user", "tool"))
+    last_user: object = next(from_user, [])
     # A tool whose loading is deferred is not part of the prefix.
     loaded = [tool for tool in tools if not tool.get("defer_loading")]
     for group in ([] if at_top else last_user, system, loaded):

@@ -1,6 +1,7 @@
 """Content parts, reduced to what every vendor takes."""
 
 import base64
+import re
 from collections.abc import Iterable
 
 from ..model.blocks import Content, Image, Resource, Text
@@ -8,6 +9,7 @@ from ..model.errors import RequestError
 from .history import Answer
 
 EMPTY_RESULT = "(no output)"
+_is_textual = re.compile(r"text/|application/(.+\+)?(json|xml|yaml|javascript)\b").match
 
 
 def simplified(part: Content) -> Content:
@@ -19,7 +21,9 @@ def simplified(part: Content) -> Content:
         url = None if part.data else part.uri
         return Image(data=part.data, media_type=media_type, url=url, cache=part.cache)
     text = resource_text(part)
-    if text is None and (part.data is not None or (is_fetchable(part) and media_type)):
+    # A link to a page is something to mention. A link to a PDF or the like is a file to read.
+    is_file = is_fetchable(part) and media_type and not _is_textual(media_type)
+    if text is None and (part.data is not None or is_file):
         return part
     labels = {"uri": part.uri, "name": part.name}
     opening = "".join(f' {key}="{_quoted(value)}"' for key, value in labels.items() if value)
@@ -30,7 +34,7 @@ def simplified(part: Content) -> Content:
 
 
 def resource_text(part: Resource) -> str | None:
-    if part.text is None and part.data is not None and (part.media_type or "").startswith("text/"):
+    if part.text is None and part.data is not None and _is_textual(part.media_type or ""):
         try:
             return base64.b64decode(part.data).decode()
         except ValueError as error:
@@ -56,6 +60,11 @@ def result_text(answer: Answer) -> tuple[str, list[Content]]:
     text, media = split_text(answer.parts)
     text = text or ("(see the attached content)" if media else EMPTY_RESULT)
     return (f"Error: {text}" if answer.is_error else text), media
+
+
+def fits_result(part: Content, answer: Answer) -> bool:
+    """Claude takes only text in an error result."""
+    return not answer.is_error or isinstance(part, Text)
 
 
 def file_name(part: Resource) -> str:

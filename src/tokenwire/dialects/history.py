@@ -5,21 +5,22 @@ new objects, and leaves the caller's alone. In what comes out:
 
 - every call has one result, in the step right after it, and every result has its call;
 - signatures, signed reasoning and vendor blocks remain only if the target's vendor made them;
+- a call in a vendor's own shape, such as a server-run tool, remains only with its result;
 - there is no blank text and no empty turn;
 - call ids fit the target's format.
 """
 
 import collections
+import functools
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 import attrs
 
 from ..assembly.drafts import CUT_INPUT
 from ..model.blocks import (
-    Block,
     BrokenToolCall,
     Content,
     Image,
@@ -30,6 +31,7 @@ from ..model.blocks import (
     Resource,
     Text,
     ToolCall,
+    split_data_url,
 )
 from ..model.errors import RequestError
 from ..model.message import Message
@@ -37,6 +39,10 @@ from ..model.request import SystemMessage, ToolResult, Turn, UserMessage
 from .target import Target
 
 NO_RESULT = "No result: this call was interrupted before it finished."
+CUSTOM_CALL = "custom_tool_call"
+"""OpenAI's call with free text for input: an `Opaque` type, and a mark in `ToolCall.extra`."""
+
+_GO_ON = "(Continue.)"
 _BROKEN_EXCERPT = 2000
 _valid_name = re.compile(r"[A-Za-z0-9_-]{1,64}").fullmatch
 
@@ -91,7 +97,17 @@ class HistoryRules:
     unsigned_reasoning: bool = False
     """Whether it takes back reasoning that is only text."""
     loose_signatures: bool = True
-    """Whether reasoning may be the last thing in a turn."""
+    """Whether reasoning may be the last thing in a turn, and blank text may carry a signature."""
+    signed_reasoning: bool = True
+    """Whether it takes back reasoning that its own vendor signed."""
+    takes: Callable[[Image | Opaque], bool] = lambda block: True
+    """Whether it takes back an image or block that its own vendor made."""
+    call_and_result_ids: Callable[[Opaque], tuple[object, object]] = lambda block: (None, None)
+    """A vendor block's id if it is a call, and the id that it answers if it is a result."""
+    resumes_vendor_calls: bool = False
+    """Whether the server finishes such a call, if the latest turn left it open."""
+    stored_calls: bool = False
+    """Whether the server holds earlier turns, so that a result may answer a call not sent."""
 
 
 def repair(
@@ -99,17 +115,27 @@ def repair(
 ) -> list[Step]:
     results, strays = _pair(turns)
     ids = _CallIds(turns, rules)
+    vendor_blocks = _VendorBlocks(turns, target, rules)
+    # Failed turns at the very end are being tried again, not continued.
+    end = len(turns)
+    while end and isinstance(last := turns[end - 1], Message) and not last.complete:
+        end -= 1
     steps: list[Step] = []
     for position, turn in enumerate(turns):
         if isinstance(turn, Message):
-            blocks, answers = _assistant(turn, position, results, target, rules, ids, tool_names)
-            # A failed turn at the very end is being tried again, not continued.
-            if blocks and (turn.complete or answers or position < len(turns) - 1):
+            blocks, answers = _assistant(
+                turn, position, results, target, rules, ids, vendor_blocks, tool_names
+            )
+            if answers or (blocks and position < end):
                 steps.append(AssistantStep(blocks, target.made(turn.origin), turn))
             if answers:
                 steps.append(UserStep(answers, []))
         elif isinstance(turn, ToolResult):
-            if position in strays and (parts := _content(turn, target)):
+            if position not in strays:
+                continue
+            if rules.stored_calls:
+                steps.append(UserStep([_answer(ToolCall(turn.call_id, "", {}), turn, target)], []))
+            elif parts := _content(turn, target):
                 steps.append(UserStep([], [Text("Result of an earlier tool call:"), *parts]))
         elif parts := _content(turn, target):
             extra = turn.extra if target.speaks(turn.origin) else None
@@ -117,6 +143,9 @@ def repair(
                 steps.append(UserStep([], parts, extra))
             else:
                 steps.append(SystemStep([p for p in parts if isinstance(p, Text)], extra))
+    if steps and isinstance(steps[-1], AssistantStep) and not isinstance(turns[end - 1], Message):
+        # What came after the assistant's turn was left out, which must not make that a prefill.
+        steps.append(UserStep([], [Text(_GO_ON)]))
     return steps
 
 
@@ -128,6 +157,8 @@ def _pair(turns: tuple[Turn, ...]) -> tuple[dict[tuple[int, int], ToolResult], s
     for position, turn in enumerate(turns):
         if isinstance(turn, Message):
             for index, block in enumerate(turn.blocks):
+                if isinstance(block, Opaque):
+                    block = _custom_call(block)
                 if isinstance(block, (ToolCall, BrokenToolCall)):
                     places = unanswered.get(block.id)
                     # Some servers use an id again in a later turn, and the latest call is meant.
@@ -142,6 +173,19 @@ def _pair(turns: tuple[Turn, ...]) -> tuple[dict[tuple[int, int], ToolResult], s
     return results, strays
 
 
+def _custom_call(block: Opaque) -> ToolCall | Opaque:
+    """A custom tool's call as a plain one, so that `tool_result` can answer it."""
+    data = block.data
+    call = data.get("custom", data)
+    if block.type != CUSTOM_CALL or not isinstance(call, dict):
+        return block
+    id, name = data.get("call_id") or data.get("id"), call.get("name")
+    if not (isinstance(id, str) and isinstance(name, str)):
+        return block
+    extra = {CUSTOM_CALL: True, "id": data.get("id") or ""}
+    return ToolCall(id, name, {"input": call.get("input") or ""}, extra=extra)
+
+
 def _assistant(
     message: Message,
     position: int,
@@ -149,6 +193,7 @@ def _assistant(
     target: Target,
     rules: HistoryRules,
     ids: "_CallIds",
+    vendor_blocks: "_VendorBlocks",
     tool_names: set[str],
 ) -> tuple[list[SentBlock], list[Answer]]:
     origin = message.origin
@@ -160,46 +205,75 @@ def _assistant(
     ids.next_turn()
     blocks: list[SentBlock] = []
     answers = []
+    gap = ""
     for index, block in enumerate(message.blocks):
-        kept: SentBlock | None
-        if isinstance(block, (ToolCall, BrokenToolCall)):
+        kept: SentBlock | None = None
+        if isinstance(block, Opaque) and (position, index) in results:
+            block = _custom_call(block)
+        if isinstance(block, Text):
+            signed = own and block.signature and rules.loose_signatures
+            if not (signed or _has_words(block)):
+                gap += block.text
+                continue
+            # Citations point into search results, which a failed turn goes back without.
+            as_it_is = own and (message.complete or not block.citations)
+            kept = block if as_it_is else _plain_text(block)
+            if gap and blocks and isinstance(blocks[-1], Text):
+                kept = _close_gap(blocks, gap, kept)
+        elif isinstance(block, (ToolCall, BrokenToolCall)):
             result = results.get((position, index))
             if kept := _call(block, result, own, ids, tool_names):
                 answers.append(_answer(kept, result, target))
         elif isinstance(block, Reasoning):
-            if own and block.signature:
+            if own and block.signature and rules.signed_reasoning:
                 kept = block
-            elif plain_reasoning and block.text:
-                kept = block if own else Reasoning(block.text)
-            else:
-                kept = None
-        else:
-            kept = _other_block(block, own, message.complete)
+            elif plain_reasoning and block.text and not block.redacted:
+                kept = block if own else _plain_reasoning(block)
+        elif isinstance(block, Refusal):
+            if block.text.strip():
+                kept = block if own else Refusal(block.text)
+        elif not isinstance(block, (Image, Opaque)):
+            raise RequestError(f"an assistant turn cannot hold a {type(block).__name__}")
+        elif own and vendor_blocks.go_back(block, message, position):
+            kept = block
         if kept is not None:
             blocks.append(kept)
-    if not rules.loose_signatures or all(isinstance(block, Reasoning) for block in blocks):
+            gap = ""
+    if not rules.loose_signatures:
         while blocks and isinstance(blocks[-1], Reasoning):
             blocks.pop()
+    elif not answers and not any(map(_says_something, blocks)):
+        blocks.clear()
     return blocks, answers
 
 
-def _other_block(block: Block, own: bool, complete: bool) -> SentBlock | None:
-    if isinstance(block, Text):
-        if not block.text or block.text.isspace():
-            return block if own and block.signature else None
-        if own or not (block.signature or block.extra or block.citations):
-            return block
+def _has_words(block: Text) -> bool:
+    return bool(block.text) and not block.text.isspace()
+
+
+def _says_something(block: SentBlock) -> bool:
+    return _has_words(block) if isinstance(block, Text) else not isinstance(block, Reasoning)
+
+
+def _plain_text(block: Text) -> Text:
+    if block.signature or block.extra or block.citations:
         return Text(block.text, cache=block.cache)
-    if isinstance(block, Refusal):
-        if not block.text.strip():
-            return None
-        return block if own else Refusal(block.text)
-    if isinstance(block, Opaque):
-        # In a failed turn, a server-run tool may lack its result.
-        return block if own and complete and CUT_INPUT not in block.data else None
-    if isinstance(block, Image):
-        return block if own else None
-    raise RequestError(f"an assistant turn cannot hold a {type(block).__name__}")
+    return block
+
+
+def _plain_reasoning(block: Reasoning) -> Reasoning:
+    field = (block.extra or {}).get("field")
+    return Reasoning(block.text, extra={"field": field} if field else None)
+
+
+def _close_gap(blocks: list[SentBlock], gap: str, after: Text) -> Text:
+    """Keep the white space between two texts, as between cited sentences, on an unsigned one."""
+    before = blocks[-1]
+    if isinstance(before, Text) and not before.signature:
+        blocks[-1] = attrs.evolve(before, text=before.text + gap)
+    elif not after.signature:
+        return attrs.evolve(after, text=gap + after.text)
+    return after
 
 
 def _call(
@@ -241,13 +315,72 @@ def _content(turn: UserMessage | SystemMessage | ToolResult, target: Target) -> 
         if isinstance(part, Text):
             if not part.text or part.text.isspace():
                 continue
+            if part.citations and (foreign or turn.origin is None):
+                part = attrs.evolve(part, citations=())
+        elif isinstance(part, Image):
+            if part.url and (unpacked := split_data_url(part.url)):
+                part = attrs.evolve(part, url=None, media_type=unpacked[0], data=unpacked[1])
         elif isinstance(part, Opaque):
             if foreign:
                 raise RequestError(f"a {part.type!r} part cannot be sent in {target.dialect}")
-        elif not isinstance(part, (Image, Resource)):
+        elif not isinstance(part, Resource):
             raise RequestError(f"a user's turn or tool result cannot hold a {type(part).__name__}")
-        parts.append(attrs.evolve(part, extra=None) if foreign and part.extra else part)
+        # A part with an item id was taken from a reply, and its fields describe that reply.
+        if part.extra and (foreign or (turn.origin is None and "id" in part.extra)):
+            part = attrs.evolve(part, extra=None)
+        parts.append(part)
     return parts
+
+
+class _VendorBlocks:
+    """Which of the images and blocks that the target's vendor made can go back to it."""
+
+    def __init__(self, turns: tuple[Turn, ...], target: Target, rules: HistoryRules) -> None:
+        self._turns = turns
+        self._target = target
+        self._rules = rules
+
+    def go_back(self, block: Image | Opaque, message: Message, position: int) -> bool:
+        if isinstance(block, Image):
+            return self._rules.takes(block)
+        if not self._is_sound(block, message):
+            return False
+        call, answered = self._rules.call_and_result_ids(block)
+        if call is None and answered is None:
+            return True
+        calls, results = self._ids
+        if answered is not None:
+            return str(answered) in calls
+        return str(call) in results or position == self._open_turn
+
+    def _is_sound(self, block: Opaque, message: Message) -> bool:
+        # In a failed turn, any of them may have been cut.
+        return message.complete and CUT_INPUT not in block.data and self._rules.takes(block)
+
+    @functools.cached_property
+    def _ids(self) -> tuple[set[str], set[str]]:
+        blocks: list[Opaque] = []
+        for turn in self._turns:
+            if isinstance(turn, UserMessage):
+                blocks += [part for part in turn.parts if isinstance(part, Opaque)]
+            elif isinstance(turn, Message) and self._target.made(turn.origin):
+                found = (block for block in turn.blocks if isinstance(block, Opaque))
+                blocks += [block for block in found if self._is_sound(block, turn)]
+        pairs = [self._rules.call_and_result_ids(block) for block in blocks]
+        return {str(call) for call, _ in pairs}, {str(answered) for _, answered in pairs}
+
+    @functools.cached_property
+    def _open_turn(self) -> int | None:
+        """The latest assistant turn, if the user has not spoken since."""
+        if not self._rules.resumes_vendor_calls:
+            return None
+        for position in reversed(range(len(self._turns))):
+            turn = self._turns[position]
+            if isinstance(turn, UserMessage):
+                break
+            if isinstance(turn, Message) and turn.complete:
+                return position
+        return None
 
 
 class _CallIds:
@@ -275,7 +408,7 @@ class _CallIds:
             self._taken = {b.id for b in blocks if isinstance(b, (ToolCall, BrokenToolCall))}
         while True:
             self._tries[id] += 1
-            seed = f"{self._tries[id]}:{id}".encode(errors="replace")
+            seed = f"{self._tries[id]}:{id}".encode(errors="surrogatepass")
             # Nine alphanumerics are what Mistral demands, and every other vendor takes them.
             if (new := "c" + hashlib.sha256(seed).hexdigest()[:8]) not in self._taken:
                 self._taken.add(new)

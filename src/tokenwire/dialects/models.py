@@ -17,7 +17,7 @@ class ModelRules:
     """One row of a model table. The defaults describe a model that refuses nothing."""
 
     pattern: str
-    """A regular expression, searched for in the model's name."""
+    """A regular expression, searched for in the model's name, in any case."""
     can_think: bool = True
     thinks_by_default: bool = False
     thinking_off: Literal["allowed", "between_tools", "impossible"] = "allowed"
@@ -37,12 +37,13 @@ class ModelRules:
     """Whether an Anthropic model heeds a system turn in mid-conversation."""
     signed_calls: bool = False
     """Whether a Gemini model refuses a call that has no thought signature."""
+    cache_points: bool = True
+    """Whether a Bedrock model takes them."""
     max_output: int | None = None
 
 
 def rules_for(model: str, table: Iterable[ModelRules]) -> ModelRules:
-    name = model.lower()
-    return next((row for row in table if re.search(row.pattern, name)), ANY_MODEL)
+    return next((row for row in table if re.search(row.pattern, model, re.I)), ANY_MODEL)
 
 
 ANY_MODEL = ModelRules(pattern="")
@@ -153,15 +154,21 @@ MOONSHOT = (
     evolve(_THINKER, sampling="never", thinking_off="impossible"),
 )
 
-SWITCH_ONLY = (ModelRules(pattern="", efforts=()),)
-
-OLLAMA = (
+LOCAL = (
     ModelRules(pattern="gpt-oss", efforts=_LOW_TO_HIGH, thinking_off="impossible"),
-    *SWITCH_ONLY,
+    ModelRules(pattern="", efforts=()),
 )
 
 BEDROCK = (
     *CLAUDE,
     ModelRules(pattern=r"nova-2", efforts=_LOW_TO_HIGH),
-    ModelRules(pattern=r"nova-|titan|llama|cohere|mistral", can_think=False),
+    ModelRules(pattern=r"nova-", can_think=False),
+    ModelRules(pattern=r"titan|llama|cohere|mistral", can_think=False, cache_points=False),
+    ModelRules(
+        pattern=r"gpt-oss|deepseek\.r1",
+        thinks_by_default=True,
+        thinking_off="impossible",
+        efforts=_LOW_TO_HIGH,
+        cache_points=False,
+    ),
 )

@@ -32,7 +32,7 @@ class Fields:
             return value
         try:
             return msgspec.convert(value, kind)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, UnicodeEncodeError) as error:
             raise RequestError(f"{self.place}.{key} is wrong: {error}") from None
 
     def need(self, key: str, kind: Any) -> Any:
@@ -45,8 +45,8 @@ class Fields:
         """The object under `key`, which is empty if there is none."""
         return Fields(self._left.pop(key, {}), f"{self.place}.{key}")
 
-    def each(self, key: str) -> list["Fields"]:
-        items = enumerate(self.take(key, list, []))
+    def each(self, key: str, *, required: bool = False) -> list["Fields"]:
+        items = enumerate(self.take(key, list, _REQUIRED if required else []))
         return [Fields(item, f"{self.place}.{key}[{position}]") for position, item in items]
 
     def cache(self) -> CacheLife | None:

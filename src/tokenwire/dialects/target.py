@@ -26,6 +26,8 @@ class Quirks:
     """The body field that switches thinking."""
     reasoning_field: str | None = None
     """The field of an assistant message that its reasoning goes back in. "content" is a part."""
+    keeps_reasoning_field: bool = False
+    """With no `reasoning_field`, whether a parsed message's reasoning stays in its own field."""
     missing_reasoning: str | None = None
     """What goes in that field on a turn that has no reasoning, if the field is required."""
     call_id: str = ".+"
@@ -37,7 +39,12 @@ class Quirks:
     json_schema: bool = True
     documents: bool = True
     image_urls: bool = True
+    generated_images: bool = False
+    """Whether it takes back the images that it made."""
     top_k: bool = True
+    max_stops: int | None = None
+    plain_reasoning_items: bool = True
+    """Whether its `openai-responses` takes back reasoning that is neither encrypted nor stored."""
     cache_markers: bool = False
 
 

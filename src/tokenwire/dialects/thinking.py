@@ -31,13 +31,19 @@ def plan_thinking(asked: Thinking | None, model: str, rules: ModelRules) -> Thin
             raise RequestError(f"{model} cannot turn thinking off: ask for 'low' instead")
         return ThinkingPlan(False)
     if rules.budget and (isinstance(asked, int) or not rules.efforts):
-        wanted = asked if isinstance(asked, int) else BUDGETS["medium" if asked == "on" else asked]
-        return ThinkingPlan(True, budget=min(max(wanted, rules.budget[0]), rules.budget[1]))
+        least, most = rules.budget
+        return ThinkingPlan(True, budget=min(max(budget_for(asked), least), most))
     if asked == "on" or not rules.efforts:
         return ThinkingPlan(True)
     if isinstance(asked, int):
         asked = next((level for level in EFFORTS[1:] if asked <= BUDGETS[level]), "max")
     return ThinkingPlan(True, effort=nearest_effort(asked, rules.efforts))
+
+
+def budget_for(asked: Thinking) -> int:
+    if isinstance(asked, int):
+        return asked
+    return BUDGETS["medium" if asked == "on" or asked == "off" else asked]
 
 
 def nearest_effort(wanted: Effort, accepted: tuple[Effort, ...]) -> Effort:

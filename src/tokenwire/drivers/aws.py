@@ -11,6 +11,7 @@ from ..model.http import HTTPRequest, RequestHeaders
 with needs_extra("aws"):
     import botocore.auth
     import botocore.awsrequest
+    import botocore.exceptions
     import botocore.session
 
 __all__ = ["SigV4"]
@@ -33,7 +34,10 @@ class SigV4:
         signed = botocore.awsrequest.AWSRequest(
             request.method, request.url, dict(request.headers), request.body
         )
-        frozen = self._credentials.get_frozen_credentials()
+        try:
+            frozen = self._credentials.get_frozen_credentials()
+        except (botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError) as error:
+            raise RequestError(f"botocore could not refresh the AWS credentials: {error}") from None
         botocore.auth.SigV4Auth(frozen, "bedrock", self._region).add_auth(signed)
         headers = RequestHeaders({name.lower(): value for name, value in signed.headers.items()})
         return attrs.evolve(request, headers=headers)

@@ -1,7 +1,7 @@
 """An HTTP request, ready for any client to send."""
 
 import re
-from urllib.parse import parse_qsl
+from urllib.parse import unquote_plus
 
 import attrs
 
@@ -11,6 +11,7 @@ _PUBLIC_HEADERS = frozenset(
 )
 _SHORTEST_SECRET = 6
 REDACTED = "[redacted]"
+_without_scheme = re.compile(r"^(bearer|basic|token) +", re.I).sub
 _secret_name = re.compile(
     r"auth|key|token|secret|cookie|session|^sig$|signature|credential|passw"
 ).search
@@ -37,11 +38,20 @@ class RequestHeaders(dict[str, str]):
 class HTTPRequest:
     method: str
     url: str = attrs.field(repr=lambda url: repr(without_query(url)))
-    headers: RequestHeaders = attrs.field(hash=False)
+    headers: RequestHeaders = attrs.field(converter=RequestHeaders, hash=False)
     body: bytes = attrs.field(repr=lambda body: f"<{len(body):,} bytes>")
+    key_header: str | None = attrs.field(default=None, kw_only=True, repr=False, eq=False)
+    """Where the vendor's key goes, which the header's name may not give away."""
 
     def secrets(self) -> list[str]:
         """The credentials in the headers and query, longest first, to remove from any echo."""
-        pairs = [*self.headers.items(), *parse_qsl(self.url.partition("?")[2])]
-        values = [value.removeprefix("Bearer ") for name, value in pairs if is_secret_name(name)]
+        values = [
+            _without_scheme("", value)
+            for name, value in self.headers.items()
+            if is_secret_name(name) or name == self.key_header
+        ]
+        for parameter in self.url.partition("?")[2].split("&"):
+            name, _, value = parameter.partition("=")
+            if is_secret_name(name):
+                values += [value, unquote_plus(value)]
         return sorted({v for v in values if len(v) >= _SHORTEST_SECRET}, key=len, reverse=True)

@@ -1,6 +1,7 @@
 """What we ask of a model, in no vendor's terms."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
@@ -112,23 +113,35 @@ def _turns(messages: Iterable[Turn]) -> tuple[Turn, ...]:
     return turns
 
 
-def _tools(tools: Iterable[Tool | VendorTool]) -> tuple[Tool | VendorTool, ...]:
-    found = tuple(tools)
+def _tools(tools: Iterable[Tool | VendorTool] | None) -> tuple[Tool | VendorTool, ...]:
+    found = tuple(tools or ())
     if not all(isinstance(tool, (Tool, VendorTool)) for tool in found):
         raise RequestError("tools must be Tool or VendorTool objects")
     return found
 
 
-def _system(system: str | Iterable[Text] | None) -> str | tuple[Text, ...] | None:
-    return system if system is None or isinstance(system, str) else tuple(system)
+def _system(system: str | Text | Iterable[str | Text] | None) -> str | tuple[Text, ...] | None:
+    if system is None or isinstance(system, str):
+        return system
+    parts = _parts([system] if isinstance(system, Text) else system)
+    if not all(isinstance(part, Text) for part in parts):
+        raise RequestError("system must be a string, or a list of strings and Text")
+    return parts
 
 
-def _stops(stop: str | Iterable[str]) -> tuple[str, ...]:
-    return (stop,) if isinstance(stop, str) else tuple(stop)
+def _stops(stop: str | Iterable[str] | None) -> tuple[str, ...]:
+    found = (stop,) if isinstance(stop, str) else tuple(stop or ())
+    if not all(isinstance(text, str) for text in found):
+        raise RequestError("stop must be a string, or a list of strings")
+    return found
 
 
 def _output(output: JSONOutput | JSONObject | None) -> JSONOutput | None:
-    return JSONOutput(output) if isinstance(output, dict) else output
+    if output is None or isinstance(output, JSONOutput):
+        return output
+    if not isinstance(output, dict):
+        raise RequestError("output must be a JSONOutput, or a JSON Schema as a dict")
+    return JSONOutput(output)
 
 
 @attrs.frozen(kw_only=True)
@@ -165,6 +178,13 @@ class Request:
     """Set by `parse_request`: whether the sender asked for a stream. `build` ignores it."""
 
     def __attrs_post_init__(self) -> None:
+        for name in ("max_tokens", "top_k", "seed"):
+            if (value := getattr(self, name)) is not None and type(value) is not int:
+                raise RequestError(f"{name} is {value!r}, which is not a whole number")
+        for name in ("temperature", "top_p", "frequency_penalty", "presence_penalty"):
+            if (value := getattr(self, name)) is not None and type(value) is not int:
+                if not isinstance(value, float) or not math.isfinite(value):
+                    raise RequestError(f"{name} is {value!r}, which is not a JSON number")
         thinking = self.thinking
         if thinking not in (None, "off", "on", *EFFORTS) and (
             type(thinking) is not int or thinking < 1

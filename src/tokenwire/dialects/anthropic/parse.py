@@ -39,10 +39,11 @@ def parse(data: JSONObject, origin: Origin) -> Request:
     choice = body.inner("tool_choice")
     serial = choice.take("disable_parallel_tool_use", bool)
     system = body.take("system", str) if isinstance(body.peek("system"), str) else None
+    messages = body.each("messages", required=True)
     return Request(
         model=body.take("model", str),
         system=system or [_text(block) for block in body.each("system")] or None,
-        messages=[turn for message in body.each("messages") for turn in _turns(message, origin)],
+        messages=[turn for message in messages for turn in _turns(message, origin)],
         tools=[_tool(tool, origin) for tool in body.each("tools")],
         tool_choice=_tool_choice(choice),
         parallel_tool_calls=None if serial is None else not serial,

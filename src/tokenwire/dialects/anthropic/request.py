@@ -1,11 +1,11 @@
 """Requests to Anthropic Messages bodies."""
 
 from ...json.codec import present
-from ...model.blocks import Content, Image, JSONObject, Resource, Text
+from ...model.blocks import Content, Image, JSONObject, Opaque, Resource
 from ...model.request import EFFORTS, ForceTool, Tool, VendorTool
 from ..builder import Builder, extend_last
-from ..caching import add_markers, marked
-from ..content import EMPTY_RESULT, is_fetchable, resource_text, simplified
+from ..caching import add_markers, marked, marked_reply
+from ..content import EMPTY_RESULT, fits_result, is_fetchable, resource_text, simplified
 from ..history import Answer, AssistantStep, HistoryRules, SystemStep
 from ..thinking import nearest_effort
 from .blocks import block_json
@@ -17,11 +17,21 @@ _NO_SAMPLING_VERSION = "2026-10-21"
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
 
+def _call_and_result_ids(block: Opaque) -> tuple[object, object]:
+    is_call = block.type.endswith("_tool_use")
+    return block.data.get("id") if is_call else None, block.data.get("tool_use_id")
+
+
 class AnthropicBuilder(Builder):
     prefix = "/v1"
     key_header = "x-api-key"
     history = HistoryRules(
-        call_id="[A-Za-z0-9_-]{1,64}", unique_call_ids=True, loose_signatures=False
+        call_id="[A-Za-z0-9_-]{1,64}",
+        unique_call_ids=True,
+        loose_signatures=False,
+        takes=lambda block: block_json(block) is not None,
+        call_and_result_ids=_call_and_result_ids,
+        resumes_vendor_calls=True,
     )
 
     def path(self) -> str:
@@ -54,12 +64,12 @@ class AnthropicBuilder(Builder):
             tool_choice=self._tool_choice() if tools else None,
             stop_sequences=request.stop or None,
             thinking=thinking,
-            output_config=self._output_config() or None,
+            output_config=self._output_config(thinking) or None,
         )
 
-    def _output_config(self) -> JSONObject:
+    def _output_config(self, thinking: JSONObject | None) -> JSONObject:
         config: JSONObject = {}
-        if effort := self.thinking.effort:
+        if (effort := self.thinking.effort) and "budget_tokens" not in (thinking or ()):
             config["effort"] = nearest_effort(effort, EFFORTS[1:])
         if output := self.request.output:
             if output.schema is None:
@@ -88,13 +98,13 @@ class AnthropicBuilder(Builder):
         messages: list[JSONObject] = []
         for step in self.steps:
             if isinstance(step, AssistantStep):
-                blocks = [marked(found, b.cache) for b in step.blocks if (found := block_json(b))]
+                blocks = [marked_reply(found, b) for b in step.blocks if (found := block_json(b))]
                 extend_last(messages, "assistant", "content", blocks)
             elif isinstance(step, SystemStep):
                 extend_last(messages, "system", "content", [self._part(p) for p in step.parts])
             else:
                 # An error result may hold only text, and all results must come first.
-                moved = [p for a in step.answers for p in a.parts if not _fits_result(p, a)]
+                moved = [p for a in step.answers for p in a.parts if not fits_result(p, a)]
                 content = [self._result(answer) for answer in step.answers]
                 content += [self._part(part) for part in (*moved, *step.parts)]
                 extend_last(messages, "user", "content", content)
@@ -106,7 +116,7 @@ class AnthropicBuilder(Builder):
 
     def _result(self, answer: Answer) -> JSONObject:
         result: JSONObject = {"type": "tool_result", "tool_use_id": answer.call.id}
-        content = [self._part(part) for part in answer.parts if _fits_result(part, answer)]
+        content = [self._part(part) for part in answer.parts if fits_result(part, answer)]
         if len(content) == 1 and content[0].keys() == {"type", "text"}:
             result["content"] = content[0]["text"]
         else:
@@ -146,7 +156,3 @@ class AnthropicBuilder(Builder):
         if media_type not in accepted:
             self.refuse(f"{media_type} data", f"it takes {', '.join(accepted)}")
         return {"type": "base64", "media_type": media_type, "data": data}
-
-
-def _fits_result(part: Content, answer: Answer) -> bool:
-    return not answer.is_error or isinstance(part, Text)

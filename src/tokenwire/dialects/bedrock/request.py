@@ -2,17 +2,20 @@
 
 import re
 
+import attrs
+
 from ...json.codec import dumps, present
 from ...model.blocks import Content, Image, JSONObject, Opaque, Resource, Text
 from ...model.request import ForceTool, Tool, VendorTool
 from ..anthropic.thinking import claude_thinking
 from ..builder import Builder, extend_last
-from ..caching import KEY, add_markers, marked
-from ..content import EMPTY_RESULT, file_name, simplified
+from ..caching import KEY, add_markers, marked, marked_reply
+from ..content import EMPTY_RESULT, file_name, fits_result, simplified
 from ..history import Answer, AssistantStep, HistoryRules, UserStep
 from .blocks import block_json
 
 _IMAGE_FORMATS = {f"image/{name}": name for name in ("png", "jpeg", "gif", "webp")}
+_takes_status = re.compile("claude|nova").search
 _OFFICE = "application/vnd.openxmlformats-officedocument"
 _DOCUMENT_FORMATS = {
     "application/pdf": "pdf",
@@ -23,15 +26,30 @@ _DOCUMENT_FORMATS = {
 }
 
 
+def _call_and_result_ids(block: Opaque) -> tuple[object, object]:
+    id = block.data.get("toolUseId")
+    return (id, None) if block.type == "toolUse" else (None, id)
+
+
 class BedrockBuilder(Builder):
     history = HistoryRules(
         # Converse also allows "." and ":", but Claude behind it does not.
         call_id="[A-Za-z0-9_-]{1,64}",
         unique_call_ids=True,
         loose_signatures=False,
+        call_and_result_ids=_call_and_result_ids,
     )
     opens_with_user = True
     _documents = 0
+
+    def history_rules(self) -> HistoryRules:
+        # Even a server-run tool in the history is refused unless the request has tools.
+        has_tools = bool(self.tools) and self.request.tool_choice != "none"
+        return attrs.evolve(
+            self.history,
+            signed_reasoning=self.rules.can_think,
+            takes=lambda block: has_tools and block_json(block) is not None,
+        )
 
     def path(self) -> str:
         action = "converse-stream" if self.target.stream else "converse"
@@ -55,12 +73,14 @@ class BedrockBuilder(Builder):
         messages = self._messages()
         # Only Claude caches tools.
         add_markers(request, tools if is_claude else [], system, messages)
+        caches = self.rules.cache_points
         for message in messages:
-            message["content"] = _with_cache_points(message["content"])
-        tool_config = present(tools=_with_cache_points(tools), toolChoice=self._tool_choice())
+            message["content"] = _with_cache_points(message["content"], caches)
+        tools = _with_cache_points(tools, caches and is_claude)
+        tool_config = present(tools=tools, toolChoice=self._tool_choice())
         return present(
             messages=messages,
-            system=_with_cache_points(system) or None,
+            system=_with_cache_points(system, caches) or None,
             inferenceConfig=inference or None,
             toolConfig=tool_config if tools else None,
             outputConfig=self._output_config() or None,
@@ -113,11 +133,12 @@ class BedrockBuilder(Builder):
         messages: list[JSONObject] = []
         for step in self.steps:
             if isinstance(step, AssistantStep):
-                blocks = [marked(found, b.cache) for b in step.blocks if (found := block_json(b))]
+                blocks = [marked_reply(found, b) for b in step.blocks if (found := block_json(b))]
                 extend_last(messages, "assistant", "content", blocks)
             elif isinstance(step, UserStep):
                 content = [self._result(answer) for answer in step.answers]
-                content += [self._part(part) for part in step.parts]
+                moved = [p for a in step.answers for p in a.parts if not fits_result(p, a)]
+                content += [self._part(part) for part in (*moved, *step.parts)]
                 kinds = {kind for block in content for kind in block}
                 if "document" in kinds and "text" not in kinds:
                     content.append({"text": "(see the attached document)"})
@@ -125,12 +146,17 @@ class BedrockBuilder(Builder):
         return messages
 
     def _result(self, answer: Answer) -> JSONObject:
-        content = [self._part(part) for part in answer.parts] or [{"text": EMPTY_RESULT}]
+        parts = [part for part in answer.parts if fits_result(part, answer)]
+        content = [self._part(part) for part in parts] or [{"text": EMPTY_RESULT}]
         # A cache point cannot go inside a result, so it goes after it.
-        lives = [part.cache for part in (answer.source, *answer.parts) if part and part.cache]
+        lives = [part.cache for part in (answer.source, *parts) if part and part.cache]
         for block in content:
             block.pop(KEY, None)
-        status = "error" if answer.is_error else None
+        status = None
+        if answer.is_error and _takes_status(self.target.model):
+            status = "error"
+        elif answer.is_error:
+            content[0]["text"] = f"Error: {content[0]['text']}"
         result = present(toolUseId=answer.call.id, content=content, status=status)
         return marked({"toolResult": result}, lives[0] if lives else None)
 
@@ -170,11 +196,11 @@ def _tool(tool: Tool | VendorTool) -> JSONObject:
     return marked({"toolSpec": {**spec, "inputSchema": {"json": tool.parameters}}}, tool.cache)
 
 
-def _with_cache_points(blocks: list[JSONObject]) -> list[JSONObject]:
+def _with_cache_points(blocks: list[JSONObject], taken: bool) -> list[JSONObject]:
     """Here a marker is a list item of its own."""
     result = []
     for block in blocks:
         result.append(block)
-        if marker := block.pop(KEY, None):
+        if (marker := block.pop(KEY, None)) and taken:
             result.append({"cachePoint": present(type="default", ttl=marker.get("ttl"))})
     return result

@@ -18,7 +18,7 @@ _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 class GeminiBuilder(Builder):
     prefix = "/v1beta"
     key_header = "x-goog-api-key"
-    history = HistoryRules(unsigned_reasoning=True)
+    history = HistoryRules(unsigned_reasoning=True, takes=lambda block: bool(part_json(block)))
     opens_with_user = True
 
     def path(self) -> str:

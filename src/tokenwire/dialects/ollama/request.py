@@ -13,7 +13,7 @@ _OPTIONS = ("temperature", "top_p", "top_k", "seed", "frequency_penalty", "prese
 
 class OllamaBuilder(Builder):
     prefix = "/api"
-    history = HistoryRules(unsigned_reasoning=True)
+    history = HistoryRules(unsigned_reasoning=True, takes=lambda block: False)
 
     def path(self) -> str:
         return "/chat"

@@ -36,6 +36,7 @@ from ...model.request import (
     UserMessage,
     VendorTool,
 )
+from ..history import CUSTOM_CALL
 from ..parsing import Fields
 from .calls import google_signature
 
@@ -45,7 +46,7 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 
 def parse(data: JSONObject, origin: Origin) -> Request:
     body = Fields(data, "body")
-    turns = [_turn(message, origin) for message in body.each("messages")]
+    turns = [_turn(message, origin) for message in body.each("messages", required=True)]
     system: str | tuple[Text, ...] | None = None
     if turns and isinstance(first := turns[0], SystemMessage) and not first.extra:
         only_text = len(first.parts) == 1 and first.parts[0] == Text(first.parts[0].text)
@@ -65,6 +66,7 @@ def parse(data: JSONObject, origin: Origin) -> Request:
         max_tokens=body.take("max_completion_tokens", int, old_limit),
         temperature=body.take("temperature", float),
         top_p=body.take("top_p", float),
+        top_k=_top_k(body),
         seed=body.take("seed", int),
         frequency_penalty=body.take("frequency_penalty", float),
         presence_penalty=body.take("presence_penalty", float),
@@ -77,13 +79,24 @@ def parse(data: JSONObject, origin: Origin) -> Request:
     )
 
 
+def _top_k(body: Fields) -> int | None:
+    # Some servers take 0 or -1 for "no limit", which means nothing in another dialect.
+    value = body.peek("top_k")
+    return body.take("top_k", int) if type(value) is int and value > 0 else None
+
+
 def _thinking(body: Fields) -> Thinking | None:
     if body.peek("reasoning_effort") in ("none", *EFFORTS):
         effort: Thinking = body.take("reasoning_effort", str).replace("none", "off")
         return effort
     # DeepSeek's switch also stays in `extra`, for a provider that we do not know to have one.
     switch = body.peek("thinking")
-    return "off" if isinstance(switch, dict) and switch.get("type") == "disabled" else None
+    if not isinstance(switch, dict):
+        return None
+    if switch.get("type") in ("enabled", "adaptive"):
+        budget: Thinking = Fields(switch, "body.thinking").take("budget_tokens", int, "on")
+        return budget
+    return "off" if switch.get("type") == "disabled" else None
 
 
 def _output(body: Fields) -> JSONOutput | None:
@@ -199,8 +212,12 @@ def _assistant(message: Fields, origin: Origin) -> Message:
     if refusal := message.take("refusal", str):
         blocks.append(Refusal(refusal))
     for call in message.each("tool_calls"):
+        if call.peek("type") == "custom":
+            blocks.append(Opaque(CUSTOM_CALL, call.original))
+            continue
         signature = google_signature(call.take("extra_content", dict, {}))
-        blocks.append(_call(call.take("id", str, ""), call.inner("function"), signature))
+        found = _call(call.take("id", str, ""), call.inner("function"), signature)
+        blocks.append(attrs.evolve(found, cache=life) if (life := call.cache()) else found)
     if (legacy := message.inner("function_call")).peek("name"):
         blocks.append(_call(_legacy_id(legacy.peek("name")), legacy, None))
     message.take("annotations", list)  # part of a reply, and refused in a request

@@ -1,18 +1,20 @@
 """Requests to Chat Completions bodies."""
 
+import re
 from typing import Any
 
 from ...json.codec import present
 from ...model.blocks import Content, Image, JSONObject, Opaque, Reasoning, Refusal, Text, ToolCall
-from ...model.request import ForceTool, Tool, VendorTool
+from ...model.request import EFFORTS, ForceTool, Tool, VendorTool
 from ..builder import Builder
 from ..caching import add_markers, marked
 from ..content import file_name, result_text, simplified
-from ..history import AssistantStep, HistoryRules, SystemStep, UserStep
+from ..gemini.request import SKIP_SIGNATURE
+from ..history import CUSTOM_CALL, Answer, AssistantStep, HistoryRules, SystemStep, UserStep
 from ..thinking import nearest_effort
 from .fields import call_json, reasoning_fields
 
-_MAX_OPENAI_STOPS = 4
+_names_a_signature = re.compile("signature|encrypted").search
 
 
 def function_tool(tool: Tool | VendorTool) -> JSONObject:
@@ -35,7 +37,14 @@ class ChatBuilder(Builder):
     def history_rules(self) -> HistoryRules:
         quirks = self.target.quirks
         return HistoryRules(
-            call_id=quirks.call_id, unique_call_ids=quirks.unique_call_ids, unsigned_reasoning=True
+            call_id=quirks.call_id,
+            unique_call_ids=quirks.unique_call_ids,
+            unsigned_reasoning=True,
+            takes=lambda block: (
+                quirks.generated_images
+                if isinstance(block, Image)
+                else block.type == "audio" and bool(block.data.get("id"))
+            ),
         )
 
     def takes_system_steps(self) -> bool:
@@ -47,11 +56,15 @@ class ChatBuilder(Builder):
         request, target, quirks = self.request, self.target, self.target.quirks
         if self.tools and not self.allows(self.rules.chat_tools):
             self.refuse("tools while it thinks", "use the openai-responses dialect")
-        if target.vendor == "openai" and len(request.stop) > _MAX_OPENAI_STOPS:
-            self.refuse(f"more than {_MAX_OPENAI_STOPS} stop sequences")
+        if quirks.max_stops is not None and len(request.stop) > quirks.max_stops:
+            self.refuse(f"more than {quirks.max_stops} stop sequences")
+        tools = [function_tool(tool) for tool in self.tools]
+        messages = self._messages()
+        if quirks.cache_markers:
+            self._mark(tools, messages)
         body = present(
             model=target.model,
-            messages=self._messages(),
+            messages=messages,
             stream=target.stream,
             stop=request.stop or None,
             response_format=self._response_format(),
@@ -64,7 +77,7 @@ class ChatBuilder(Builder):
             choice: Any = request.tool_choice
             if isinstance(choice, ForceTool):
                 choice = {"type": "function", "function": {"name": choice.name}}
-            body["tools"] = [function_tool(tool) for tool in self.tools]
+            body["tools"] = tools
             body |= present(tool_choice=choice, parallel_tool_calls=request.parallel_tool_calls)
         names = {
             name: name for name in ("temperature", "top_p", "frequency_penalty", "presence_penalty")
@@ -80,7 +93,7 @@ class ChatBuilder(Builder):
         if style == "enable_thinking":
             return present(enable_thinking=plan.on, thinking_budget=plan.budget)
         if style == "chat_template_kwargs":
-            return {style: {"enable_thinking": plan.on}}
+            return {style: {"enable_thinking": plan.on}, **present(reasoning_effort=plan.effort)}
         if style == "reasoning":
             levels = present(effort=plan.effort, max_tokens=plan.budget)
             return {"reasoning": levels or {"enabled": plan.on}}
@@ -88,6 +101,10 @@ class ChatBuilder(Builder):
             switch = {"type": "enabled" if plan.on else "disabled"}
             always_on = self.rules.thinking_off == "impossible"
             return present(thinking=None if always_on else switch, reasoning_effort=plan.effort)
+        request = self.request
+        if "thinking" in (request.extra or ()) and self.target.speaks(request.origin):
+            if request.thinking not in EFFORTS:
+                return {}  # the sender's own switch goes on, and this would only repeat it
         if not plan.on:
             return {"reasoning_effort": "none"}
         effort = plan.effort or nearest_effort("medium", self.rules.efforts or ("medium",))
@@ -113,7 +130,6 @@ class ChatBuilder(Builder):
         return {"type": "json_schema", "json_schema": schema}
 
     def _messages(self) -> list[JSONObject]:
-        quirks = self.target.quirks
         messages = [self._system(SystemStep(self.system))] if self.system else []
         for step in self.steps:
             if isinstance(step, AssistantStep):
@@ -122,11 +138,14 @@ class ChatBuilder(Builder):
                 messages.append(self._system(step))
             else:
                 messages += self._user(step)
-        if quirks.cache_markers:
-            system = messages[0]["content"] if self.system else []
-            rest = messages[1:] if self.system else messages
-            add_markers(self.request, [], system if isinstance(system, list) else [], rest)
         return messages
+
+    def _mark(self, tools: list[JSONObject], messages: list[JSONObject]) -> None:
+        for sent, tool in zip(tools, self.tools, strict=True):
+            marked(sent, tool.cache if isinstance(tool, Tool) else None)
+        system = messages[0]["content"] if self.system else []
+        rest = messages[1:] if self.system else messages
+        add_markers(self.request, tools, system if isinstance(system, list) else [], rest)
 
     def _system(self, step: SystemStep) -> JSONObject:
         content = self._content(list(step.parts))
@@ -140,13 +159,20 @@ class ChatBuilder(Builder):
         parts = list(step.parts)
         for answer in step.answers:
             text, media = result_text(answer)
-            result = {"role": "tool", "tool_call_id": answer.call.id, "content": text}
+            content = self._result(answer, text)
+            result = {"role": "tool", "tool_call_id": answer.call.id, "content": content}
             messages.append(result | answer.extra if answer.extra else result)
             if media:  # a tool message holds only text
                 parts += [Text(f"Attached to the result of {answer.call.name}:"), *media]
         if parts:
             messages.append({"role": "user", "content": self._content(parts), **(step.extra or {})})
         return messages
+
+    def _result(self, answer: Answer, text: str) -> str | list[JSONObject]:
+        if not self.target.quirks.cache_markers:
+            return text
+        lives = (part.cache for part in (answer.source, *answer.parts) if part and part.cache)
+        return self._content([Text(text, cache=next(lives, None))])
 
     def _content(self, parts: list[Content]) -> str | list[JSONObject]:
         only = parts[0]
@@ -181,16 +207,18 @@ class ChatBuilder(Builder):
         quirks = self.target.quirks
         message: JSONObject = {"role": "assistant", "content": None}
         texts, thoughts = [], []
+        calls: list[JSONObject] = []
         details: list[JSONObject] = []
         field = quirks.reasoning_field
         for block in step.blocks:
             if isinstance(block, ToolCall):
-                message.setdefault("tool_calls", []).append(call_json(block))
+                calls.append(_call(block))
             elif isinstance(block, Reasoning):
                 fields = reasoning_fields(block)
                 details += fields.pop("reasoning_details", ())
                 message |= fields
-                field = field or (None if block.redacted else (block.extra or {}).get("field"))
+                if not (field or block.redacted) and (step.own or quirks.keeps_reasoning_field):
+                    field = (block.extra or {}).get("field")
                 thoughts.append(block.text)
             elif isinstance(block, Refusal) and step.own:
                 message["refusal"] = message.get("refusal", "") + block.text
@@ -198,10 +226,18 @@ class ChatBuilder(Builder):
                 texts.append(block.text)
             elif isinstance(block, Image):
                 message.setdefault("images", []).append(self._part(block))
-            elif block.type == "audio" and block.data.get("id"):
+            else:
                 message["audio"] = {"id": block.data["id"]}
-        if texts or "tool_calls" not in message:
+        if calls:
+            message["tool_calls"] = calls
+            if self.rules.signed_calls:
+                stand_in = {"google": {"thought_signature": SKIP_SIGNATURE}}
+                calls[0].setdefault("extra_content", stand_in)
+        if texts or not calls:
             message["content"] = "".join(texts)
+        if texts and quirks.cache_markers:
+            if life := next((block.cache for block in step.blocks if block.cache), None):
+                message["content"] = self._content([Text(message["content"], cache=life)])
         if details:
             message["reasoning_details"] = details
         thought = "".join(thoughts)
@@ -211,8 +247,24 @@ class ChatBuilder(Builder):
         elif thought and field:
             message[field] = thought
         elif field and quirks.missing_reasoning is not None and self.thinks:
-            if "tool_calls" in message or self.tools:
+            if calls or self.tools:
                 message[field] = quirks.missing_reasoning
         if step.message.extra and self.target.speaks(step.message.origin):
-            message |= step.message.extra.get("fields", {})
+            fields = step.message.extra.get("fields", {})
+            message |= fields if step.own else _harmless(fields)
         return message
+
+
+def _call(call: ToolCall) -> JSONObject:
+    if call.extra and CUSTOM_CALL in call.extra:
+        return {"id": call.id, "type": "custom", "custom": {"name": call.name, **call.arguments}}
+    return call_json(call)
+
+
+def _harmless(fields: JSONObject) -> JSONObject:
+    """The fields of a parsed message, such as `name`, that cannot hide a vendor's signature."""
+    return {
+        name: value
+        for name, value in fields.items()
+        if not isinstance(value, dict | list) and not _names_a_signature(name)
+    }

@@ -2,20 +2,46 @@
 
 from typing import Any
 
+import attrs
+
 from ...json.codec import dumps, present
 from ...model.blocks import Content, Image, JSONObject, Opaque, Reasoning, Refusal, Text, ToolCall
 from ...model.request import ForceTool, Tool, VendorTool
 from ..builder import Builder
 from ..content import file_name, result_text, simplified
-from ..history import Answer, AssistantStep, HistoryRules, SentBlock, SystemStep
+from ..history import CUSTOM_CALL, Answer, AssistantStep, HistoryRules, SentBlock, SystemStep
 
 _MAX_ID = 64
+_ITEM_KEYS = ("id", "call_id", "approval_request_id", "encrypted_content")
+
+
+def _call_and_result_ids(block: Opaque) -> tuple[object, object]:
+    id = block.data.get("call_id")
+    return (None, id) if block.type.endswith("_output") else (id, None)
+
+
+def _is_item(block: Image | Opaque) -> bool:
+    """Whether it is an item in its own right, and not a part of a message."""
+    if isinstance(block, Image):
+        return "id" in (block.extra or ())
+    return not block.data.keys().isdisjoint(_ITEM_KEYS)
 
 
 class ResponsesBuilder(Builder):
     history = HistoryRules(
-        call_id=".{1,64}", unique_call_ids=True, unsigned_reasoning=True, loose_signatures=False
+        call_id=".{1,64}",
+        unique_call_ids=True,
+        unsigned_reasoning=True,
+        loose_signatures=False,
+        takes=_is_item,
+        call_and_result_ids=_call_and_result_ids,
     )
+
+    def history_rules(self) -> HistoryRules:
+        extra = self.request.extra_body or {}
+        if extra.get("previous_response_id") or extra.get("conversation"):
+            return attrs.evolve(self.history, stored_calls=True)
+        return self.history
 
     def path(self) -> str:
         return "/responses"
@@ -61,22 +87,29 @@ class ResponsesBuilder(Builder):
 
     def _input(self) -> list[JSONObject]:
         items: list[JSONObject] = []
+        sent_ids: set[str] = set()
         for step in self.steps:
             if isinstance(step, AssistantStep):
-                items += self._output(step)
+                items += self._output(step, sent_ids)
                 continue
             if not isinstance(step, SystemStep):
                 items += [self._result(answer) for answer in step.answers]
-            if step.parts:
+            content = []
+            for part in step.parts:
+                if isinstance(part, Opaque) and _is_item(part):  # such as a shell call's output
+                    items.append(part.data)
+                else:
+                    content.append(self._part(part))
+            if content:
                 role = "system" if isinstance(step, SystemStep) else "user"
-                content = [self._part(part) for part in step.parts]
                 items.append({"type": "message", "role": role, "content": content})
         return items
 
     def _result(self, answer: Answer) -> JSONObject:
         text, media = result_text(answer)
         output = [self._part(part) for part in (Text(text), *media)] if media else text
-        return {"type": "function_call_output", "call_id": answer.call.id, "output": output}
+        kind = CUSTOM_CALL if CUSTOM_CALL in (answer.call.extra or ()) else "function_call"
+        return {"type": f"{kind}_output", "call_id": answer.call.id, "output": output}
 
     def _part(self, part: Content) -> JSONObject:
         part = simplified(part)
@@ -93,17 +126,16 @@ class ResponsesBuilder(Builder):
         data = self.data_url(part)
         return {"type": "input_file", "filename": file_name(part), "file_data": data, **extra}
 
-    def _output(self, step: AssistantStep) -> list[JSONObject]:
+    def _output(self, step: AssistantStep, sent_ids: set[str]) -> list[JSONObject]:
         # Item ids tie reasoning to what it led to, and a pair with a half missing is refused.
         # So unless the turn can go back whole, it goes back with no reasoning and no ids.
-        stored = (self.request.extra_body or {}).get("store")
         whole = step.own and len(step.blocks) == len(step.message.blocks)
-        whole = whole and all(
-            (block.extra or {}).get("id")
-            and (block.signature or stored or "content" in (block.extra or {}))
-            for block in step.blocks
-            if isinstance(block, Reasoning)
-        )
+        if whole:
+            ids = {id for block in step.blocks if (id := (block.extra or {}).get("id"))}
+            thoughts = (block for block in step.blocks if isinstance(block, Reasoning))
+            # An id may not be sent twice, as it would be by a reply that is in the history twice.
+            whole = sent_ids.isdisjoint(ids) and all(map(self._can_replay, thoughts))
+            sent_ids |= ids
         items: list[JSONObject] = []
         for block in step.blocks:
             if isinstance(block, (Text, Refusal)):
@@ -111,6 +143,12 @@ class ResponsesBuilder(Builder):
             elif item := _item(block, whole):
                 items.append(item)
         return items
+
+    def _can_replay(self, block: Reasoning) -> bool:
+        extra = block.extra or {}
+        plain = "content" in extra and self.target.quirks.plain_reasoning_items
+        stored = (self.request.extra_body or {}).get("store")
+        return bool(extra.get("id") and (block.signature or stored or plain))
 
 
 def _tool(tool: Tool | VendorTool) -> JSONObject:
@@ -145,6 +183,9 @@ def _item(block: SentBlock, whole: bool) -> JSONObject | None:
     extra = block.extra or {}
     if isinstance(block, ToolCall):
         id = extra.get("id", "")
+        if CUSTOM_CALL in extra:
+            call = present(type=CUSTOM_CALL, id=id if whole and id else None, call_id=block.id)
+            return {**call, "name": block.name, **block.arguments}
         return present(
             type="function_call",
             id=id if whole and id.startswith("fc") and len(id) <= _MAX_ID else None,
@@ -153,6 +194,12 @@ def _item(block: SentBlock, whole: bool) -> JSONObject | None:
             namespace=extra.get("namespace"),
             arguments=dumps(block.arguments).decode(),
         )
+    if isinstance(block, Opaque):
+        if whole or block.type == "compaction":  # which stands for all that came before it
+            return block.data
+        # A call that was answered has to stay, but without the id that ties it to reasoning.
+        paired = block.data.get("call_id")
+        return {key: value for key, value in block.data.items() if key != "id"} if paired else None
     if not whole:
         return None
     if isinstance(block, Reasoning):
@@ -162,6 +209,4 @@ def _item(block: SentBlock, whole: bool) -> JSONObject | None:
             **extra,
             **present(encrypted_content=block.signature),
         }
-    if isinstance(block, Image):
-        return {**extra, "result": block.data} if extra else None
-    return block.data if isinstance(block, Opaque) else None
+    return {**extra, "result": block.data} if isinstance(block, Image) else None
