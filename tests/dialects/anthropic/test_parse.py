@@ -1,0 +1,69 @@
+import pytest
+
+from tests.building import ANTHROPIC, CHAT, GENERIC, PDF, Place
+from tests.building.meaning import meaning
+from tokenwire import RequestError, ToolResult, UserMessage, parse_request
+
+HI = {"role": "user", "content": "Hi"}
+
+
+def parse(*messages, **fields):
+    return parse_request("anthropic", {"messages": list(messages or [HI]), **fields})
+
+
+@pytest.mark.parametrize(
+    ("fields", "thinking"),
+    [
+        ({}, None),
+        ({"thinking": {"type": "disabled"}}, "off"),
+        ({"thinking": {"type": "enabled", "budget_tokens": 2000}}, 2000),
+        ({"thinking": {"type": "adaptive"}}, "on"),
+        ({"thinking": {"type": "adaptive"}, "output_config": {"effort": "max"}}, "max"),
+    ],
+)
+def test_thinking(fields, thinking):
+    assert parse(**fields).thinking == thinking
+
+
+def test_a_budget_goes_as_it_came_to_another_vendors_model():
+    thinking = {"type": "enabled", "budget_tokens": 2000}
+    body = Place("gateway", "anthropic", "glm-5").send(parse(thinking=thinking, max_tokens=4000))
+    assert body["thinking"] == thinking and "output_config" not in body
+
+
+def test_results_become_turns_of_their_own():
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "No", "is_error": True}
+    request = parse({"role": "user", "content": [result, {"type": "text", "text": "So?"}]})
+    assert [type(turn) for turn in request.messages] == [ToolResult, UserMessage]
+    assert request.messages[0].is_error
+
+
+def test_what_we_do_not_model_goes_back_to_this_dialect():
+    pdf = {"type": "base64", "media_type": "application/pdf", "data": PDF.data}
+    notes = {"type": "text", "media_type": "text/plain", "data": "Notes"}
+    content = [
+        {"type": "document", "source": pdf, "title": "Report", "citations": {"enabled": True}},
+        {"type": "document", "source": notes, "context": "Old"},
+        {"type": "document", "source": {"type": "url", "url": "https://example.com/a.pdf"}},
+        {"type": "image", "source": {"type": "file", "file_id": "f1"}},
+        {"type": "search_result", "source": "s", "title": "t", "content": []},
+    ]
+    body = {
+        "max_tokens": 100,
+        "messages": [{"role": "user", "content": content}],
+        "tools": [
+            {"type": "web_search_20250305", "name": "web_search"},
+            {"name": "f", "input_schema": {"type": "object"}, "defer_loading": True},
+        ],
+        "tool_choice": {"type": "any", "disable_parallel_tool_use": True},
+        "thinking": {"type": "adaptive", "display": "omitted"},
+        "container": "c1",
+    }
+    built = ANTHROPIC.send(parse_request("anthropic", body))
+    assert meaning("anthropic", built) == meaning("anthropic", body)
+
+
+def test_another_dialect_does_without_advice_but_refuses_what_shapes_the_reply():
+    assert GENERIC.send(parse(metadata={"user_id": "u"})) == GENERIC.send(parse())
+    with pytest.raises(RequestError, match="cannot take the request's mcp_servers"):
+        CHAT.send(parse(mcp_servers=[{"name": "x"}]))
