@@ -1,5 +1,6 @@
 """Contenders that are whole Python processes."""
 
+import contextlib
 import functools
 import os
 import subprocess
@@ -12,6 +13,7 @@ import attrs
 from .timing import children_time, plain, race
 
 ROOT = Path(__file__).parent.parent
+KEY_VARIABLE = "BENCHMARK_DUMMY_KEY"
 
 
 @functools.cache
@@ -24,6 +26,7 @@ def environment():
     return os.environ | {
         "PYTHONDONTWRITEBYTECODE": "",
         "PYTHONUNBUFFERED": "",
+        KEY_VARIABLE: "dummy",
         "PYTHONPYCACHEPREFIX": _bytecode_folder().name,
     }
 
@@ -36,6 +39,25 @@ def run_python(*arguments, stdin=b"", timeout=120):
     if done.returncode:
         raise RuntimeError(f"{command} failed: {done.stderr.decode(errors='replace')[-2000:]}")
     return done.stdout
+
+
+@contextlib.contextmanager
+def started(*arguments):
+    """A process that runs until the block ends, with its output and errors in one pipe."""
+    command = [sys.executable, *map(str, arguments)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, cwd=ROOT, env=environment(), **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def load_server(deltas, interval):
+    """Gives its port."""
+    with started("-m", "benchmarks.load.server", deltas, interval) as process:
+        yield int(process.stdout.readline())
 
 
 def python(*arguments, expected, read=bytes.strip, stdin=b""):

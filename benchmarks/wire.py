@@ -15,6 +15,7 @@ import zlib
 import attrs
 
 ALPHABET = string.ascii_letters + string.digits
+HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 
 
 @attrs.frozen
@@ -45,6 +46,10 @@ def frames(dialect, blocks, *, escaped=False, interleaved=False):
     dump = functools.partial(json.dumps, ensure_ascii=escaped, separators=(",", ":"))
     calls = any(block.kind == "tool" for block in blocks)
     return list(WRITERS[dialect](steps(blocks, interleaved), calls, dump, random.Random(0)))
+
+
+def http_chunks(frames):
+    return [b"%x\r\n%b\r\n" % (len(frame), frame) for frame in [*frames, b""]]
 
 
 def _noise(rng, size):

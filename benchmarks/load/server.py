@@ -1,7 +1,8 @@
 """python -m benchmarks.load.server DELTAS INTERVAL: prints its port, and serves until stdin ends.
 
-A request under /short/ gets a short reply at once. One under /paced/ gets its first delta and then
-waits. /flow sends every waiting stream the other deltas, one each INTERVAL, and /end ends them.
+A request under /short/ gets a short reply at once, and one under /whole/ all DELTAS at once. One
+under /paced/ gets its first delta and then waits. /flow sends every waiting stream the other
+deltas, one each INTERVAL, and /end ends them.
 """
 
 import asyncio
@@ -9,21 +10,17 @@ import sys
 
 import httptools
 
+from ..wire import HEAD, http_chunks
 from . import plan
 
-HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 GROUPS = 10
 """Streams take turns within an interval, so that they do not all arrive in one burst."""
 
 
-def chunks(deltas):
-    return [b"%x\r\n%b\r\n" % (len(frame), frame) for frame in [*plan.reply(deltas).frames, b""]]
-
-
 class Replies:
     def __init__(self, deltas, interval):
-        self.short = HEAD + b"".join(chunks(plan.SHORT_REPLY))
-        paced = chunks(deltas)
+        self.short = HEAD + b"".join(http_chunks(plan.reply(plan.SHORT_REPLY).frames))
+        paced = http_chunks(plan.reply(deltas).frames)
         self.opening = HEAD + b"".join(paced[:2])
         self.middle, self.ending = paced[2 : deltas + 1], b"".join(paced[deltas + 1 :])
         self.interval = interval
@@ -32,6 +29,8 @@ class Replies:
     def answer(self, path, transport):
         if path.startswith(b"/short/"):
             transport.write(self.short)
+        elif path.startswith(b"/whole/"):
+            transport.write(b"".join([self.opening, *self.middle, self.ending]))
         elif path.startswith(b"/paced/"):
             transport.write(self.opening)
             self.waiting.append(transport)
@@ -70,12 +69,9 @@ class Connection(asyncio.Protocol):
 
 async def serve(replies):
     loop = asyncio.get_running_loop()
-    async with await loop.create_server(
-        lambda: Connection(replies), plan.HOST, 0, backlog=2048
-    ) as server:
-        print(server.sockets[0].getsockname()[1], flush=True)
-        await asyncio.to_thread(sys.stdin.read)
-        sys.exit()
+    server = await loop.create_server(lambda: Connection(replies), plan.HOST, 0, backlog=2048)
+    print(server.sockets[0].getsockname()[1], flush=True)
+    await asyncio.to_thread(sys.stdin.read)
 
 
 if __name__ == "__main__":

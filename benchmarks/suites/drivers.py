@@ -1,12 +1,10 @@
 """Whole clients over loopback, with the server in another process."""
 
-import contextlib
 import json
 import subprocess
-import sys
 
 from ..load.clients import AIOHTTP, ASYNCIO, BLOCKING, BLOCKING_SDK, CLIENTS, CONCURRENT, SDK
-from ..processes import ROOT, environment, run_python
+from ..processes import load_server, run_python
 from ..report import Table, Target, figure
 
 PACKAGES = ("openai", "aiohttp", "httpx", "trio", "httptools", "orjson")
@@ -15,23 +13,12 @@ LOADS = {100: (75, 0.02), 1000: (20, 0.1)}
 PATIENCE = 30
 
 
-@contextlib.contextmanager
-def server(deltas, interval):
-    command = [sys.executable, "-m", "benchmarks.load.server", str(deltas), str(interval)]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=ROOT, env=environment(), **pipes) as process:
-        try:
-            yield int(process.stdout.readline())
-        finally:
-            process.kill()
-
-
 def best_costs(names, rounds, *numbers, pace=(1, 0)):
     """Each client's lowest figures, from a fresh process each round. A slow one is left out."""
     runs = {name: [] for name in names}
     for _ in range(rounds):
         for name in list(runs):
-            with server(*pace) as port:
+            with load_server(*pace) as port:
                 try:
                     printed = run_python(
                         "-m", "benchmarks.load.worker", name, port, *numbers, timeout=PATIENCE
