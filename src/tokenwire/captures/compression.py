@@ -16,7 +16,7 @@ def decompressed(body: Body, encoding: str, max_bytes: int) -> Body:
     encoding = encoding.lower()
     start = source.peek(2)
     if start == GZIP_MAGIC or (encoding == "deflate" and start[:1] == b"x"):
-        return (yield from inflated(source, max_bytes))
+        return (yield from inflated(Source(_in_slices(source)), max_bytes))
     if encoding in ("br", "zstd", "deflate") and not _is_plain(source.peek(16)):
         raise FormatError(
             f"the body is compressed with {encoding}, which is not supported: save it unpacked "
@@ -47,6 +47,14 @@ def inflated(source: Source, max_bytes: int) -> Body:
     if inflater.eof or source.ending.how != "end":
         return source.ending
     return Ending("cut", "the compressed data stops early", source.time)
+
+
+def _in_slices(source: Source) -> Body:
+    """zlib copies the input that it has left at every step, which is quadratic on a large piece."""
+    while data := source.take():
+        for start in range(0, len(data), READ_BYTES):
+            yield Chunk(data[start : start + READ_BYTES], source.time)
+    return source.ending
 
 
 def _is_plain(start: bytes) -> bool:

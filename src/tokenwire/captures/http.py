@@ -1,5 +1,6 @@
 """Reads `curl -i` output, and HTTP/1.1 as it was on the wire."""
 
+import collections
 import email.parser
 import re
 from collections.abc import Iterable, Iterator
@@ -12,17 +13,20 @@ from .response import Body, CapturedResponse, Chunk, Ending
 from .source import Source
 
 _HEAD_BYTES = 1 << 18
-_LINE_BYTES = 128
+_LINE_BYTES = 2048
+_SIZE_LINE_BYTES = 16
 _LARGEST_CHUNK = 1 << 24
 _status_line = re.compile(rb"HTTP/\d(?:\.\d)? ([1-9]\d\d)\b").match
 _request_line = re.compile(rb"([A-Z]+) (\S+) HTTP/\d").match
-_chunk_size = re.compile(rb"[0-9a-fA-F]{1,8}(?:[ \t]*;[^\r\n]*)?(?:\r?\n|\r?\Z)").match
+_chunk_size = re.compile(rb"[0-9a-fA-F]{1,8}[ \t]*(?:;[^\r\n]*)?(?:\r?\n|\r?\Z)").match
 # JSON strings hold no raw line break, so text that a model wrote cannot look like either of these.
 _next_head = re.compile(rb"HTTP/\d(?:\.\d)?(?: [1-9]\d\d[\w '.-]{0,64})?\r?\n").search
+_REQUEST = rb"(?:POST|GET) /[!#-~]*"
+_request_before = re.compile(_REQUEST + rb" \Z").search
 _head_so_far = re.compile(
-    rb"(?:HTTP/[\w '.-]{0,80}\r?|HTTP|HTT|HT|H|POST /[!#-~]*(?: H?T*P?)?)\Z"
+    rb"(?:(?:%b )?(?:H|HT|HTT|HTTP|HTTP/[\w '.-]{0,80}\r?)|%b ?|P|PO|POS|G|GE|(?:POST|GET) ?)\Z"
+    % (_REQUEST, _REQUEST)
 ).search
-_request_before = re.compile(rb"(?:POST|GET) /[!#-~]* \Z").search
 
 
 def joined_headers(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -125,7 +129,7 @@ def _body(source: Source, headers: dict[str, str]) -> Body:
 def _is_chunked(source: Source) -> bool:
     if not _chunk_size(source.peek(1)):
         return False
-    start = source.peek(_LINE_BYTES // 8)
+    start = source.peek(_SIZE_LINE_BYTES)
     return bool(_chunk_size(start)) and not b"data".startswith(start)
 
 
@@ -135,13 +139,13 @@ def _until_next_head(source: Source) -> Iterator[Chunk]:
         data = held + piece
         if found := _next_head(data):
             end = found.start()
-            if sent := _request_before(data, max(end - _HEAD_BYTES, 0), end):
+            if sent := _request_before(data, max(end - _LINE_BYTES, 0), end):
                 end = sent.start()
             source.put_back(data[end:])
             if end:
                 yield Chunk(data[:end], source.time)
             return
-        unsure = _head_so_far(data, max(len(data) - _LINE_BYTES, 0))
+        unsure = _head_so_far(data, max(len(data) - _LINE_BYTES, data.rfind(b"\n") + 1))
         data, held = (data[: unsure.start()], unsure[0]) if unsure else (data, b"")
         if data:
             yield Chunk(data, source.time)
@@ -154,7 +158,11 @@ class _Wire:
 
     def __init__(self, source: Source) -> None:
         self.readline = source.readline
-        self.read = self.read1 = source.read
+        self.read1 = source.read
+
+    def read(self, size: int) -> bytes:
+        """It asks this for the CRLF after a chunk, and does not check it. Git may make it LF."""
+        return b"\r\n" if self.readline(size) in (b"\r\n", b"\n") else b""
 
     def makefile(self, mode: str) -> "_Wire":
         return self
@@ -171,17 +179,14 @@ def _dechunked(source: Source) -> Body:
     wire: Any = _Wire(source)
     response = http.client.HTTPResponse(wire)
     response.chunked, response.chunk_left = True, None
-    size = 0
     try:
         while data := response.read1(_LARGEST_CHUNK):
-            size += len(data)
             yield Chunk(data, source.time)
     except http.client.HTTPException:
         source.skip_space()
         if source.peek(1):
-            raise FormatError(
-                f"the chunked framing is damaged after {size:,} bytes of body "
-                "(an editor that changes line endings does that)"
-            ) from None
+            collections.deque(source.rest(), maxlen=0)  # where the next head starts is lost
+            damage = "the chunked framing is damaged, as by an editor that changes line endings"
+            return Ending("error", damage, source.time)
         return Ending("error", "the connection closed before the last HTTP chunk", source.time)
     return Ending(time=source.time)

@@ -83,7 +83,8 @@ class _Demultiplexer:
                         f"line {number} is over {limit:,} bytes (max_bytes)"
                     ) from None
                 source.skip_space()
-                if not isinstance(error, msgspec.ValidationError) and not source.peek(1):
+                is_whole = line.endswith(b"\n") and isinstance(error, msgspec.ValidationError)
+                if not is_whole and not source.peek(1):
                     return  # the recorder was killed in the middle of a record
                 raise FormatError(f"line {number} of the capture is damaged: {error}") from None
             if type(record) is Begin:

@@ -18,7 +18,7 @@ _TELLING_BYTES = 48
 _LONGEST_PREAMBLE = 1 << 16
 _padding = re.compile(rb"(?:\s|#.*|---)*+")
 _KINDS = re.compile(
-    rb"""(?P<capture>\{\s*"tokenwire_capture")
+    rb"""(?P<capture>\{\s*"tokenwire_capture" | \{"tok[a-z_]*\Z)
     | (?P<har>\{\s*"log"\s*:)
     | (?P<vcr>\{\s*(?:"version"\s*:\s*1\s*,\s*)?"interactions" | (?:version:\ 1\s+)?interactions:)
     | (?P<http>HTTP/\d | (?:POST|GET)\ (?:/|https?:) | CONNECT\ )""",
@@ -79,7 +79,9 @@ def _responses(source: Source, may_be_any_body: bool, max_bytes: int) -> Iterato
     skipped, start = _start_of(source)
     if (found := _KINDS.match(start)) is None:
         response = CapturedResponse(source.rest(), "body")
-        is_cut_short = any(known.startswith(start) for known in _BODY_STARTS)
+        is_cut_short = any(known.startswith(start) for known in _BODY_STARTS) or BOM.startswith(
+            start
+        )
         if not (may_be_any_body or is_cut_short or start.startswith(_BODY_STARTS)):
             raise _unknown(source.peek(EXCERPT_BYTES), start)
         return iter([response])
@@ -104,14 +106,16 @@ def _responses(source: Source, may_be_any_body: bool, max_bytes: int) -> Iterato
 
 def _start_of(source: Source) -> tuple[int, bytes]:
     """The size of any BOM, white space and YAML comments, and the first bytes after them."""
-    size = _TELLING_BYTES
+    size = 1
     while True:
         seen = source.peek(size)
         start = _padding.sub(b"", seen.removeprefix(BOM), count=1)
-        if len(start) >= _TELLING_BYTES or len(seen) < size or size > _LONGEST_PREAMBLE:
+        # A pipe's first frame may be short, and must not wait for the second.
+        is_enough = len(start) >= _TELLING_BYTES or start.endswith((b"}\n", b"}\r"))
+        if is_enough or len(seen) < size or size > _LONGEST_PREAMBLE:
             # Blank bytes may begin a body, but comments alone are some other kind of file.
             return len(seen) - len(start), start or seen.removeprefix(BOM).strip()
-        size = size + _TELLING_BYTES if start else size * 2
+        size += 1 if start else size // 4 + 1
 
 
 def _unknown(raw: bytes, start: bytes) -> UnknownFormat:

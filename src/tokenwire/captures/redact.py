@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, unquote
 
-from ..model.http import _PUBLIC_HEADERS, REDACTED, HTTPRequest, RequestHeaders, is_secret_name
+from ..model.http import PUBLIC_HEADERS, REDACTED, HTTPRequest, RequestHeaders, is_secret_name
 from .response import Chunk
 
 _SHORTEST_SECRET = 6
@@ -31,7 +31,7 @@ _json_credentials = re.compile(
     rb'(?i)"(?:[\w-]{0,32}(?:api[_-]?key|(?:access|auth|authorization|refresh)_token|secret)'
     rb'|authorization|cookie|password)"\s*:\s*"([^"\\]{6,8192})"'
 ).findall
-_words = re.compile(r"[^\s,;=]+=*(?![^\s,;])").findall
+_words = re.compile(r"(?<![^\s,;=])[^\s,;=]++=*+(?![^\s,;])").findall
 _looks_like_a_token = re.compile(r"(?=.*\d)[\w+/=.~-]{16,}").fullmatch
 
 
@@ -50,7 +50,7 @@ class Secrets:
         for value in _json_credentials(request.body):
             self._add_with_parts(value.decode(errors="replace"))
         # Gateways take keys under any name, so only values known to be harmless are kept.
-        public = {k: v for k, v in request.headers.items() if k in _PUBLIC_HEADERS}
+        public = {k: v for k, v in request.headers.items() if k in PUBLIC_HEADERS}
         for name, value in request.headers.items():
             if is_secret_name(name):
                 self._add_with_parts(value)

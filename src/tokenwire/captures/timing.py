@@ -16,7 +16,7 @@ from ..model.message import Usage
 _DELTAS = frozenset({TextDelta, ReasoningDelta, ToolCallDelta})
 _OTHER_CONTENT = frozenset({ToolCallStart, BlockEnd})
 _SLOTS = 1024
-_SHORTEST_SPAN = 0.001
+_SHORTEST_SPAN = 0.01
 """Content that came within this time came all at once, and has no rate."""
 
 

@@ -10,12 +10,11 @@ from typing import BinaryIO, Self
 import msgspec
 
 from ..calls.recording import Ending as How
+from ..json.codec import dumps
 from ..model.http import HTTPRequest
 from .records import FORMAT_VERSION, Begin, Data, End, Head, Header
 from .redact import ChunkCoverer, Secrets
 from .response import CapturedResponse, Chunk, Ending
-
-_encode = msgspec.json.Encoder().encode
 
 
 class CaptureWriter:
@@ -77,7 +76,7 @@ class CaptureWriter:
         attempt.finish(response.ending)
 
     def _write(self, record: msgspec.Struct) -> None:
-        self._file.write(_encode(record) + b"\n")
+        self._file.write(dumps(record) + b"\n")
         self._file.flush()
 
 

@@ -1,0 +1,108 @@
+import io
+import itertools
+import json
+from urllib.parse import quote
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.captures.files import ROOT, read
+from tokenwire import HTTPRequest
+from tokenwire.captures import CaptureWriter
+from tokenwire.model.http import RequestHeaders
+
+# Every secret has the same mark, so that finding any part of one is a single search.
+MARK = "Zq9Zq9"
+KEY = f"sk-{MARK}/a+b-{MARK}"
+SIGNED_URL = f"https://127.0.0.1/a.png?X-Amz-Credential={MARK}%2Fs3&X-Amz-Signature={MARK}1&w=9"
+
+
+def record(chunks=(), *, url="http://127.0.0.1/", sent=None, body=b"", received=None, detail=""):
+    file = io.BytesIO()
+    with CaptureWriter(file) as writer:
+        request = HTTPRequest("POST", url, RequestHeaders(sent or {"x-api-key": KEY}), body)
+        attempt = writer.attempt(request, "anthropic", "anthropic", 1, 0)
+        attempt.response(401, received or {}, 0)
+        for time, chunk in enumerate(chunks):
+            attempt.data(chunk, time)
+        attempt.end("error", detail, len(chunks))
+    (response,) = read(file.getvalue())
+    assert MARK.encode() not in file.getvalue() + response.body + response.request.body
+    assert [(len(c.data), c.time) for c in response.chunks] == [
+        (len(chunk), time) for time, chunk in enumerate(chunks)
+    ]
+    return response
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "echo"),
+    [
+        ("authorization", f"Bearer {KEY}", KEY),
+        ("authorization", f"Basic {MARK}{MARK}==", f"{MARK}{MARK}=="),
+        ("authorization", f"AWS4-HMAC-SHA256 Credential={MARK}/x, Signature={MARK}abcdef", MARK),
+        ("x-goog-api-key", KEY, KEY.replace("/", "\\/")),
+        ("x-amz-security-token", KEY, quote(KEY, safe="")),
+        ("cookie", f"a=b; sid={KEY}", KEY),
+        ("x-some-gateway", KEY, KEY),
+    ],
+)
+def test_request_headers_and_their_echoes(name, value, echo):
+    sent = {name: value, "content-type": "application/json"}
+    response = record([f"bad: {echo}.".encode()], sent=sent, received={"x-saw": echo}, detail=echo)
+    assert response.request.headers == {name: "[redacted]", "content-type": "application/json"}
+    assert response.body == b"bad: " + b"*" * len(echo) + b"."
+
+
+def test_urls():
+    url = f"http://me:{MARK}@127.0.0.1/v1?alt=sse&key={MARK}1&code={MARK * 2}&{MARK * 3}#{MARK}"
+    response = record([f"no such code {MARK * 2}".encode()], url=url)
+    assert response.request.url == (
+        "http://127.0.0.1/v1?alt=sse&key=[redacted]&code=[redacted]&[redacted]"
+    )
+
+
+def test_credentials_inside_the_request_body():
+    body = {"url": SIGNED_URL, "mcp": {"authorization_token": MARK + "a"}, "max_tokens": "1000000"}
+    saved = json.loads(record(body=json.dumps(body).encode()).request.body)
+    assert saved["url"].endswith("&X-Amz-Signature=*******&w=9")
+    assert saved["max_tokens"] == "1000000"
+
+
+def test_response_headers():
+    kept = {"retry-after": "3", "x-ratelimit-reset-tokens": "6s", "x-request-id": "r1"}
+    secret = {"set-cookie": f"a=1; Path=/, sid={MARK * 2}; Secure", "location": f"/a?t={MARK}"}
+    response = record([MARK.encode() * 2], received=kept | secret)
+    assert response.headers == kept | {"set-cookie": "[redacted]", "location": "/a?t=[redacted]"}
+
+
+ECHO = json.dumps({"a": f"sk-sk-{KEY}{KEY}", "b": SIGNED_URL}).replace("&X", "\\u0026X").encode()
+
+
+def test_an_echo_split_at_any_byte():
+    whole = record([ECHO]).body
+    assert json.loads(whole)["a"] == "sk-sk-" + "*" * 2 * len(KEY)
+    for cut in range(1, len(ECHO)):
+        assert record([ECHO[:cut], ECHO[cut:]]).body == whole
+
+
+@given(st.sets(st.integers(1, len(ECHO) - 1)))
+def test_any_split_is_covered_alike(cuts):
+    edges = [0, *sorted(cuts), len(ECHO)]
+    assert record([ECHO[a:b] for a, b in itertools.pairwise(edges)]).body == record([ECHO]).body
+
+
+def test_a_body_that_stops_inside_an_echo():
+    for size in range(1, len(ECHO)):
+        record([ECHO[i : i + 1] for i in range(size)])
+
+
+def test_other_bytes_are_exact():
+    chunks = [b"max_tokens=5&key=value sk", b"-other \xff\x00", b"ends with sk-"]
+    assert record(chunks).body == b"".join(chunks)
+
+
+def test_the_committed_captures_hold_no_credential():
+    paths = [*ROOT.glob("tests/stored/capture-*.jsonl"), *ROOT.glob("docs/samples/*.jsonl")]
+    requests = [r.request for path in paths for r in read(path) if r.request]
+    assert {secret for request in requests for secret in request.secrets()} == {"[redacted]"}

@@ -1,0 +1,88 @@
+import asyncio
+import time
+
+import anthropic
+import httpx
+import httpx2
+import openai
+import pytest
+
+from tests.captures.files import (
+    ANSWER,
+    SAMPLES,
+    STORED,
+    THINKING,
+    capture,
+    chat_frame,
+    exchange,
+    read,
+)
+from tokenwire.captures import replay_transport
+
+URL = "http://127.0.0.1:9"
+ASK = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
+packages = pytest.mark.parametrize("package", [httpx, httpx2])
+
+
+def test_the_anthropic_sdk_reads_a_bare_body():
+    transport = replay_transport(SAMPLES / "thinking.sse")
+    http = anthropic.DefaultHttpxClient(transport=transport, trust_env=False)
+    client = anthropic.Anthropic(base_url=URL, api_key="dummy", http_client=http)
+    with client, client.messages.stream(**ASK) as stream:
+        assert stream.get_final_text() == ANSWER
+    assert transport.requests[0].url.path == "/v1/messages"
+
+
+def test_the_async_openai_sdk_reads_each_turn():
+    async def main():
+        transport = replay_transport(STORED / "capture-v1-tools.jsonl")
+        http = openai.DefaultAsyncHttpxClient(transport=transport, trust_env=False)
+        async with openai.AsyncOpenAI(base_url=URL, api_key="dummy", http_client=http) as client:
+            for _ in range(2):
+                async with client.chat.completions.stream(**ASK) as stream:
+                    messages.append((await stream.get_final_completion()).choices[0].message)
+
+    messages = []
+    asyncio.run(main())
+    assert messages[0].tool_calls[0].function.name == "get_weather"
+    assert messages[1].content == "It's sunny and warm in Paris."
+
+
+@packages
+def test_chunks_and_failures_come_as_recorded(package):
+    responses = read(STORED / "capture-v1-killed.jsonl")
+    chunks = []
+    with package.Client(transport=replay_transport(responses)) as client:
+        with client.stream("POST", URL) as response, pytest.raises(package.RemoteProtocolError):
+            chunks.extend(response.iter_raw())
+        with pytest.raises(package.ConnectError, match="no response from"):
+            client.post(URL)
+        with pytest.raises(package.ConnectError, match="no response left for request 3"):
+            client.post(URL)
+    assert chunks == [chunk.data for chunk in responses[0].chunks]
+
+
+@packages
+@pytest.mark.parametrize(
+    ("how", "error"), [("timeout", "ReadTimeout"), ("closed", "RemoteProtocolError")]
+)
+def test_an_unfinished_body_does_not_end_cleanly(package, how, error):
+    transport = replay_transport(read(capture(*exchange((0, chat_frame("a")), how=how))))
+    with pytest.raises(getattr(package, error)):
+        package.Client(transport=transport).post(URL)
+
+
+def test_headers_of_the_wire_are_left_out():
+    saved = b"HTTP/2 429\r\ncontent-encoding: gzip\r\nretry-after: 3\r\n\r\n" + THINKING
+    response = httpx.Client(transport=replay_transport(read(saved))).post(URL)
+    assert (response.status_code, response.content) == (429, THINKING)
+    assert response.headers["retry-after"] == "3"
+
+
+def test_pace(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[-1])
+    monkeypatch.setattr(time, "sleep", lambda seconds: clock.append(clock[-1] + seconds))
+    transport = replay_transport(read(capture(*exchange((2, b":"), (10, b"\n")))), speed=2)
+    with httpx.Client(transport=transport).stream("POST", URL) as response:
+        assert [clock[-1] for _ in response.iter_raw()] == [1, 5]
