@@ -8,12 +8,15 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .check import CheckFailed, Chunks, check_agent, check_parser
     from .fake import FakeProvider, ScriptError
     from .faults import Corrupt, Cut, ErrorEvent, ErrorStatus, Fault, KeepAlives, NoResponse, Stall
     from .replies import Raw, Reply, Response, response_for
     from .server import ReceivedRequest
 
 __all__ = [
+    "CheckFailed",
+    "Chunks",
     "Corrupt",
     "Cut",
     "ErrorEvent",
@@ -28,10 +31,13 @@ __all__ = [
     "Response",
     "ScriptError",
     "Stall",
+    "check_agent",
+    "check_parser",
     "response_for",
 ]
 
 _HOMES = {
+    "check": "CheckFailed Chunks check_agent check_parser",
     "fake": "FakeProvider ScriptError",
     "faults": "Corrupt Cut ErrorEvent ErrorStatus Fault KeepAlives NoResponse Stall",
     "replies": "Raw Reply Response response_for",

@@ -4,7 +4,7 @@ import collections
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import TracebackType
-from typing import Any, Self, TypeAlias, Unpack
+from typing import Any, Self, TypeAlias, Unpack, cast
 
 from ..calls.provider import Provider
 from ..calls.routing import ProviderOptions, provider
@@ -51,12 +51,9 @@ class FakeProvider:
 
     def add(self, script: Script) -> None:
         """Put more entries at the end of the script."""
-        is_one = isinstance(script, str | bytes | Mapping) or not isinstance(script, Iterable)
-        turns: Any = [script] if is_one else script
-        if isinstance(turns, Sequence):  # so that a wrong entry fails here, not in a thread
-            turns = [turn if callable(turn) else as_reply(turn) for turn in turns]
+        turns = turns_of(script)
         with self._lock:
-            self._scripts.append(iter(turns))
+            self._scripts.append(turns)
 
     @property
     def url(self) -> str:
@@ -111,13 +108,7 @@ class FakeProvider:
             with self._lock:
                 self.requests.append(request)
                 turn = self._next_turn(request)
-            entry = turn(request) if callable(turn) else turn
-            body = _json_object(request)
-            stream = without_query(request.path).endswith(_STREAMING_PATHS) or bool(
-                body.get("stream", self.dialect == "ollama")
-            )
-            model = body["model"] if isinstance(body.get("model"), str) else MODEL
-            return response_for(self.dialect, entry, stream=stream, model=model)
+            return response_to(self.dialect, request, turn)
         except Exception as failure:  # it belongs to the test, not to this thread
             self._failure = self._failure or failure
             return response_for(self.dialect, ErrorStatus(400, message=f"fake provider: {failure}"))
@@ -134,6 +125,25 @@ class FakeProvider:
             f"the script ran out: it had {self._played} of the replies needed, "
             f"and none for POST {without_query(request.path)}"
         )
+
+
+def turns_of(script: Script) -> Iterator[Turn]:
+    is_one = isinstance(script, str | bytes | Mapping) or not isinstance(script, Iterable)
+    turns: Any = [script] if is_one else script
+    if isinstance(turns, Sequence):  # so that a wrong entry fails here, not in a thread
+        turns = [turn if callable(turn) else as_reply(turn) for turn in turns]
+    return iter(cast("Iterable[Turn]", turns))
+
+
+def response_to(dialect: str, request: ReceivedRequest, turn: Turn) -> Response:
+    """An entry's response, streamed or not as the request asks."""
+    body = _json_object(request)
+    stream = without_query(request.path).endswith(_STREAMING_PATHS) or bool(
+        body.get("stream", dialect == "ollama")
+    )
+    model = body["model"] if isinstance(body.get("model"), str) else MODEL
+    entry = turn(request) if callable(turn) else turn
+    return response_for(dialect, entry, stream=stream, model=model)
 
 
 def _json_object(request: ReceivedRequest) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable
 
 from ..codec.decoder import Decoder
-from ..model.events import Done, RawFrame
+from ..model.events import Done, Failed, KeepAlive, RawFrame, ReasoningDelta, TextDelta
 
 
 def split_at(body: bytes, places: Iterable[int]) -> list[bytes]:
@@ -20,7 +20,19 @@ class Layout:
         self.body = body
         decoder = Decoder(dialect, raw=True, retain=False)
         events = [*decoder.feed(body), *decoder.finish()]
-        starts = [event.offset for event in events if isinstance(event, RawFrame)]
+        self.error = events[-1].error if isinstance(events[-1], Failed) else None
+        """Why the body is not a whole response."""
+        starts: list[int] = []
+        with_text: set[int] = set()
+        with_more: set[int] = set()
+        for event in events:
+            if isinstance(event, RawFrame):
+                starts.append(event.offset)
+            else:
+                is_text = isinstance(event, TextDelta | ReasoningDelta | KeepAlive)
+                (with_text if is_text else with_more).add(len(starts) - 1)
+        self.spare = sorted(with_text - with_more)
+        """The frames that hold only text or a ping, without which it is still a response."""
         self.edges = [0, *starts[1:], len(body)]
         """Frame `n` runs from `edges[n]` to `edges[n + 1]`."""
 

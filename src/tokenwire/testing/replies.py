@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -35,6 +35,7 @@ from .layout import Layout
 
 DEFAULT_TEXT = "This is a reply from the fake provider."
 _SERVERS_OWN_HEADERS = ("content-length", "transfer-encoding", "connection", "keep-alive")
+_is_size: Any = attrs.validators.optional(attrs.validators.ge(1))
 _header_name = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+").fullmatch
 _header_value = re.compile(r"[\t -~\x80-\xff]*").fullmatch
 
@@ -87,11 +88,16 @@ def _message(message: str | bytes | Message | Raw) -> Message | Raw:
 
 @attrs.frozen
 class Reply:
-    """One answer. A message is streamed in deltas of `delta_size` characters, `delay` s apart."""
+    """One answer, which begins after `wait` seconds.
+
+    A message is streamed in deltas of `delta_size` characters, with `delay` seconds before each
+    frame. `headers` are added to the response's own.
+    """
 
     message: Message | Raw = attrs.field(default=assistant(DEFAULT_TEXT), converter=_message)
     fault: Fault | None = attrs.field(default=None)
-    delta_size: int | None = attrs.field(default=8, kw_only=True)
+    delta_size: int | None = attrs.field(default=8, kw_only=True, validator=_is_size)
+    wait: float = attrs.field(default=0.0, kw_only=True, validator=is_duration)
     delay: float = attrs.field(default=0.0, kw_only=True, validator=is_duration)
     headers: dict[str, str] = attrs.field(
         factory=dict, kw_only=True, converter=_headers, hash=False
@@ -132,6 +138,8 @@ class Response:
     headers: dict[str, str] = attrs.field(hash=False)
     steps: tuple[Step, ...]
     ending: Ending = "end"
+    wait: float = 0.0
+    """Seconds before the status line."""
 
     @property
     def body(self) -> bytes:
@@ -146,7 +154,7 @@ def response_for(
     reply = as_reply(entry)
     message, fault = reply.message, reply.fault
     if isinstance(fault, NoResponse):
-        return Response(None, {}, (Pause(fault.seconds),), "close")
+        return Response(None, {}, (Pause(fault.seconds),), "close", reply.wait)
     if isinstance(fault, ErrorStatus):
         response = _error_response(dialect, fault)
     else:
@@ -157,7 +165,7 @@ def response_for(
             response = _encoded_response(dialect, message, reply, stream)
         if fault is not None:
             response = _with_fault(dialect, response, fault)
-    return attrs.evolve(response, headers=response.headers | reply.headers)
+    return attrs.evolve(response, headers=response.headers | reply.headers, wait=reply.wait)
 
 
 def _writer(dialect: str) -> Writer:

@@ -150,6 +150,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self._chunked = self.request_version != "HTTP/1.0" and not (
             is_json and response.ending == "end" and [type(step) for step in steps] == [bytes]
         )
+        self._pause(Pause(response.wait), time.monotonic() + response.wait)
         if response.status is not None:
             self._send_head(response.status, response)
             if self.command == "HEAD" or response.status in _NO_BODY_STATUSES:

@@ -100,7 +100,7 @@ def _blocks(dialect: str | None) -> st.SearchStrategy[Block]:
     ]
     if dialect in (ANTHROPIC, BEDROCK, RESPONSES):
         kinds.append(st.builds(Reasoning, texts(), _blobs))
-        kinds.append(st.builds(Reasoning, st.just(""), _blobs, st.just(True)))
+        kinds.append(st.builds(Reasoning, st.just(""), _blobs, st.just(dialect != RESPONSES)))
     if dialect in (CHAT, RESPONSES):
         kinds.append(st.builds(Refusal, texts()))
     if dialect in (ANTHROPIC, BEDROCK, RESPONSES):
