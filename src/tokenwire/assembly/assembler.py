@@ -46,7 +46,7 @@ _PARSED_GROWTH = 8
 """About how much larger small JSON objects are as dicts."""
 
 _KEEP_ALIVE = KeepAlive()
-_ThawedUsage = thawed(Usage)
+_ThawedUsage, _ThawedEnd = thawed(Usage), thawed(BlockEnd)
 
 
 class Choice:
@@ -391,8 +391,9 @@ class Assembler:
         )
 
     def _make_way(self, choice: int) -> Choice:
-        self.start()
-        state = self.choice(choice)
+        if not self.started:
+            self.start()
+        state = self._choices.get(choice) or self.choice(choice)
         if state.waiting is not None:
             self._end(state, state.waiting, cut=False)
         if state.flowing is not None:
@@ -425,7 +426,12 @@ class Assembler:
             del state.blocks[draft.index]
             self._held_blocks -= 1
             self.room += draft.size
-        self.events.append(BlockEnd(draft.index, block, draft.choice))
+        event = _ThawedEnd()
+        event.index = draft.index
+        event.block = block
+        event.choice = draft.choice
+        event.__class__ = BlockEnd
+        self.events.append(event)
 
     def _too_large(self) -> LimitError:
         limit = self.limits.max_message_size

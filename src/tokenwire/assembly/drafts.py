@@ -15,7 +15,9 @@ from ..model.blocks import (
     Text,
     ToolCall,
 )
-from ..model.events import Delta, ReasoningDelta, TextDelta, ToolCallDelta
+from ..model.events import Delta, ReasoningDelta, TextDelta, ToolCallDelta, thawed
+
+_ThawedText = thawed(Text)
 
 
 class Draft:
@@ -43,7 +45,6 @@ class Draft:
         self.pieces: list[str] = []
         self.keeps_text = True
         self.size = 0
-        self.parsed_deltas = 0
 
     @property
     def text(self) -> str:
@@ -61,13 +62,15 @@ class TextDraft(Draft):
     label = "the answer"
 
     def block(self, cut: bool, max_depth: int, note: Callable[[str], None]) -> Block:
-        return Text(
-            self.text,
-            citations=tuple(self.citations or ()),
-            logprobs=tuple(self.logprobs or ()),
-            signature=self.signature,
-            extra=self.extra,
-        )
+        block = _ThawedText()
+        block.text = self.text
+        block.citations = tuple(self.citations) if self.citations else ()
+        block.logprobs = tuple(self.logprobs) if self.logprobs else ()
+        block.signature = self.signature
+        block.extra = self.extra
+        block.cache = None
+        block.__class__ = Text
+        return block  # type: ignore[no-any-return]
 
 
 class ReasoningDraft(Draft):

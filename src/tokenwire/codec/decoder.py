@@ -10,7 +10,8 @@ from ..assembly import Assembler, Draft
 from ..dialects.reader import Reader, Reported
 from ..dialects.registry import part
 from ..framing.ndjson import first_content
-from ..framing.splitter import BOM
+from ..framing.splitter import BOM, Splitter
+from ..framing.sse import CR, LF
 from ..json.codec import TooDeep
 from ..json.repair import BadJSON
 from ..model.errors import EXCERPT_BYTES, DeadlineError, StreamError, TruncatedError
@@ -19,7 +20,7 @@ from ..model.limits import DEFAULT_LIMITS, Limits
 from ..model.message import Message, Origin, Usage
 from .body import Body, Cut, ErrorBody, form_of
 from .shapes import BAD_TEXT, decode_text, find_shape
-from .template import Template, make_template
+from .template import Template
 
 if TYPE_CHECKING:
     from ..json.partial import PartialJSON
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 Chunk: TypeAlias = bytes | bytearray | memoryview
 Headers: TypeAlias = Mapping[str, str] | Iterable[tuple[str, str]] | Iterable[tuple[bytes, bytes]]
 
+_SHORT_RUN = 6
 _FAULTS = (StreamError, Reported, BadJSON, MemoryError)
 _origin = functools.lru_cache(maxsize=64)(Origin)
 
@@ -65,7 +67,6 @@ class Decoder:
     """
 
     __slots__ = (
-        "_armed",
         "_body",
         "_dialect",
         "_error",
@@ -75,10 +76,15 @@ class Decoder:
         "_headers",
         "_last_frame",
         "_live",
+        "_mid_line",
         "_offset",
         "_out",
+        "_parsed",
+        "_patience",
         "_raw",
         "_reader",
+        "_run_draft",
+        "_run_start",
         "_status",
         "_template",
         "done",
@@ -111,9 +117,12 @@ class Decoder:
         self._head: bytes | None = b""
         self._body: Body | None = None
         self._template: Template | None = None
-        self._armed = False
         self._fast: Template | None = None
         """The template, while `feed` may try it on a whole chunk with no other check."""
+        self._mid_line: Splitter | None = None
+        # The latest run of deltas for one block: where it began, and how many had to be parsed.
+        self._run_draft: Draft | None = None
+        self._run_start = self._parsed = self._patience = 0
         self._last_frame = b""
         self._live: LiveJSON | None = None
         if partial_arguments or partial_answer:
@@ -143,16 +152,27 @@ class Decoder:
                     event.choice = template.choice
                     event.__class__ = template.delta
                     return [event] if self._live is None else self._live.follow([event])
+        elif (splitter := self._mid_line) is not None and type(chunk) is bytes:
+            # More of a line that is dripping in.
+            if (
+                LF not in chunk
+                and CR not in chunk
+                and len(splitter.buffer) + len(chunk) <= splitter.limit
+            ):
+                splitter.buffer += chunk
+                self._offset += len(chunk)
+                return []
         return self._feed(chunk)
 
     def finish(self, cause: BaseException | None = None) -> list[Event]:
         """Mark the end of input, and return the last events. `cause` is why input stopped early."""
         self._finished = True
+        self._mid_line = None
         if self.done:
             return []
         out = self._out
         events = out.events = []
-        self._disarm()
+        self._settle(self._template)
         try:
             self._read_rest(cause)
         except _FAULTS as fault:
@@ -175,7 +195,7 @@ class Decoder:
             return self._error.partial
         if self._out.done is not None:
             return self._out.done.message
-        self._disarm()
+        self._settle(self._template)
         return self._out.message(complete=False)
 
     @property
@@ -205,6 +225,7 @@ class Decoder:
         out = self._out
         events = out.events = []
         position = 0
+        self._mid_line = None
         body = self._body
         if body is None:
             data, position = self._sniff(data)
@@ -215,22 +236,30 @@ class Decoder:
         try:
             while position < size:
                 template = self._template
-                if self._armed and template is not None:
+                if template is not None and not body.splitter.buffer:
                     position = template.run(data, position, base, events)
                     if position == size:
                         break
-                    self._disarm()
                 frame, position = body.splitter.take(data, position, base)
                 if frame is None:
+                    self._fast = None
+                    if body.splitter.terminator and body.splitter.buffer:
+                        self._mid_line = body.splitter
                     break
+                if template is not None:
+                    # A frame that came in pieces may fit too.
+                    start = body.splitter.start
+                    if start < base and template.run(frame + b"\n\n", 0, start, events):
+                        self._fast = None if template.has_usage else template
+                        continue
+                    self._settle(template)
                 self._read(body, frame)
                 if out.done is not None:
                     self.done = True
                     break
                 if (template := self._template) is not None:
-                    template.arm(out, base + position)
-                    self._armed = True
-                    self._fast = template if template.text_only else None
+                    template.arm(base + position)
+                    self._fast = None if template.has_usage else template
         except _FAULTS as fault:
             self._fail(fault)
         return events if self._live is None else self._live.follow(events)
@@ -279,23 +308,28 @@ class Decoder:
     def _note_delta(self, body: Body, frame: bytes, text: str, draft: Draft) -> None:
         """Count a delta that had to be parsed, and now and then try for a template."""
         old = self._template
-        if old is not None and old.draft is not draft:
+        if draft is not self._run_draft:
+            offset = self._out.frame_offset
+            # Where blocks are short or interleave, a template would not repay its cost.
+            was_short = offset - self._run_start < _SHORT_RUN * len(frame)
+            self._patience = _SHORT_RUN if was_short and self._run_draft else 1
+            self._run_draft, self._run_start, self._parsed = draft, offset, 0
             old = self._template = None
-        draft.parsed_deltas = parsed = draft.parsed_deltas + 1
+        self._parsed = parsed = self._parsed + 1
         earlier, self._last_frame = self._last_frame, frame
-        # Only at powers of two, since some frames will never fit.
-        if parsed & (parsed - 1) or (terminator := body.splitter.terminator) is None:
+        if parsed < self._patience or (terminator := body.splitter.terminator) is None:
             return
+        self._patience *= 2  # some frames will never fit
         earlier = earlier if old is None else old.sample
         found = find_shape(frame, body.payload, earlier, text, parsed, self._reader, terminator)
         if found is not None:
-            self._template = make_template(frame, *found, draft, self._reader)
+            self._template = Template(frame, *found, draft, self._reader)
 
-    def _disarm(self) -> None:
-        if self._armed and self._template is not None:
-            self._template.settle(self._out)
-        self._armed = False
+    def _settle(self, template: Template | None) -> None:
+        """Bring the assembler up to date, before anything but a template uses it."""
         self._fast = None
+        if template is not None:
+            template.settle()
 
     def _read_rest(self, cause: BaseException | None) -> None:
         out, body = self._out, self._body
@@ -352,7 +386,7 @@ class Decoder:
             error = out.over_limit(str(fault) or "a frame is too large for the memory there is")
         else:
             error = out.malformed(f"is not valid JSON: {fault}")
-        self._disarm()
+        self._settle(self._template)
         self.done = True
         self._body = None
         out.frame = b""

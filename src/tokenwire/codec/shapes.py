@@ -17,7 +17,7 @@ import msgspec
 from ..dialects.reader import Reader
 
 decode_text = msgspec.json.Decoder(str).decode
-BAD_TEXT = (msgspec.DecodeError, UnicodeDecodeError)
+BAD_TEXT = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 MIN_FRAME, _MAX_FRAME = 22, 2048
 _SHAPES_KEPT = 12
@@ -44,6 +44,7 @@ class Shape(NamedTuple):
     """Matches a frame up to the first value that changes within a run."""
     tail: re.Pattern[bytes]
     """Matches the rest and the terminator, and catches the text and any usage."""
+    has_usage: bool
 
 
 class _Hole(NamedTuple):
@@ -107,7 +108,7 @@ def _learn(
     end = len(frame[:-1].rstrip(b" "))  # Anthropic pads before the last brace
     head = _pattern(frame, 0, split, [hole for hole in holes if hole.start < split])
     tail = _pattern(frame, split, end, [h for h in holes if h.start >= split and not h.steers])
-    shape = Shape(_compile(head), _compile(tail + rb" *+\}" + terminator))
+    shape = Shape(_compile(head), _compile(tail + rb" *+\}" + terminator), _USAGE_HOLE in tail)
     key = (type(reader), reader.steering_keys, terminator)
     others = [known for known in _known.get(key, ()) if known != shape]
     _known[key] = (shape, *others[: _SHAPES_KEPT - 1])

@@ -59,8 +59,8 @@ class Reader:
         """Read one frame of a stream. `name` is its SSE or event-stream name, if it has one.
 
         Return a draft only if all that the frame did was to append one string, found under
-        `text_keys`, to that draft, and perhaps to count the usage under `usage_key`. The decoder may
-        then handle frames like it without parsing.
+        `text_keys`, to that draft, and perhaps to count the usage under `usage_key`. The decoder
+        may then handle frames like it without parsing.
         """
         raise NotImplementedError
 

@@ -11,6 +11,7 @@ from .repair import BadJSON, mend_surrogates, repaired_loads
 T = TypeVar("T")
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_COPY_BYTES = 1 << 16
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _encode = msgspec.json.Encoder().encode
 
@@ -51,11 +52,22 @@ class Schema(Generic[T]):
 ANYTHING: Schema[Any] = Schema(Any)
 
 
+def _has_few_brackets(data: bytes, most: int) -> bool:
+    # `replace` and `find` run at memory speed, several times faster than `count`.
+    if len(data) < _COPY_BYTES:
+        without = len(data.replace(b"{", b"")) + len(data.replace(b"[", b""))
+        return 2 * len(data) - without <= most
+    for bracket in b"{[":
+        position = data.find(bracket)
+        while position >= 0 and most >= 0:
+            most -= 1
+            position = data.find(bracket, position + 1)
+    return most >= 0
+
+
 def check_depth(data: bytes, limit: int) -> None:
     """Refuse deep nesting before a recursive parser meets it."""
-    # `replace` finds sparse bytes several times faster than `count` does.
-    without = len(data.replace(b"{", b"", limit + 1)) + len(data.replace(b"[", b"", limit + 1))
-    if 2 * len(data) - without <= limit:
+    if _has_few_brackets(data, limit):
         return
     marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
     brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])

@@ -12,6 +12,8 @@ from typing import Any
 
 _escape = re.compile(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\')
 _surrogate = re.compile("[\ud800-\udfff]").search
+# With stray backslashes doubled, an escape is "invalid" only when the text ends right after it.
+_ENDS_IN_STRING = ("Unterminated string", "Invalid \\uXXXX escape")
 _cut_token = re.compile(r"|t|tr|tru|f|fa|fal|fals|n|nu|nul|-|\.|[eE][+-]?").fullmatch
 
 
@@ -35,7 +37,7 @@ def repaired_loads(text: str) -> Any:
             object_pairs_hook=_object,
         )
     except json.JSONDecodeError as error:
-        if error.msg.startswith("Unterminated string") or (
+        if error.msg.startswith(_ENDS_IN_STRING) or (
             error.msg != "Extra data" and _cut_token(text, error.pos)
         ):
             raise BadJSON("the JSON stops before its end", cut=True) from None

@@ -140,13 +140,14 @@ class Note:
 
 
 def thawed(frozen: type[Any]) -> Any:
-    """A writable class with the slots of `frozen`.
+    """A writable subclass of `frozen`, whose instances begin empty.
 
     Filling one in and then setting its `__class__` to `frozen` takes a quarter of the time of a
     frozen `__init__`, which would otherwise be the largest cost of a delta.
     """
-    slots = tuple(field.name for field in attrs.fields(frozen))
-    return type(f"Thawed{frozen.__name__}", (), {"__slots__": slots})
+    plain = {name: getattr(object, name) for name in ("__init__", "__setattr__", "__delattr__")}
+    return type(f"Thawed{frozen.__name__}", (frozen,), {"__slots__": (), **plain})
 
 
 ThawedDelta = thawed(TextDelta)
+"""All three kinds of delta have the same slots."""

@@ -1,12 +1,24 @@
 """Which call a tool fragment belongs to. Servers disagree on what `index` and `id` mean."""
 
-from ...assembly import Assembler, CallDraft
+from collections.abc import Callable
+
+from ...assembly import Assembler, CallDraft, OpaqueDraft
+from ...assembly.drafts import CUT_INPUT
 from ...json.codec import dumps, loads
 from ...json.repair import BadJSON
+from ...model.blocks import Block, Opaque
 from .wire import Fragment, Function
 
 _NO_FUNCTION = Function()
 _MAX_WHOLENESS_CHECKS = 16  # each parses all the arguments so far
+
+
+class _CustomDraft(OpaqueDraft):
+    label = "a custom tool call"
+
+    def block(self, cut: bool, max_depth: int, note: Callable[[str], None]) -> Block:
+        data = self.data | {"custom": self.data["custom"] | {"input": self.text}}
+        return Opaque("custom_tool_call", data | {CUT_INPUT: self.text} if cut else data)
 
 
 class CallRouter:
@@ -17,6 +29,7 @@ class CallRouter:
         self._choice = choice
         self._by_index: dict[int, CallDraft] = {}
         self._by_id: dict[str, CallDraft] = {}
+        self._customs: dict[int | None, _CustomDraft] = {}
         self._last: CallDraft | None = None
         self._checks_left = _MAX_WHOLENESS_CHECKS
 
@@ -58,6 +71,17 @@ class CallRouter:
             out.append(call, arguments)
         return call if plain and type(function.arguments) is str else None
 
+    def custom(self, fragment: Fragment, whole: bool) -> None:
+        """Apply a fragment of a call to a custom tool, whose input is free text."""
+        out, custom = self._out, fragment.custom or {}
+        draft = self._customs.get(fragment.index)
+        if whole or draft is None or fragment.id not in (None, "", draft.data["id"]):
+            draft = self._customs[fragment.index] = out.open(_CustomDraft, self._choice)
+            out.keep_frame()
+            draft.data = out.plain({"id": fragment.id, "type": "custom", "custom": custom})
+        if isinstance(text := custom.get("input"), str):
+            out.append(draft, text)
+
     def whole(self, fragment: Fragment) -> None:
         """Apply a call from an unstreamed reply, where each entry is a call of its own."""
         self._by_id.clear()
@@ -86,7 +110,7 @@ class CallRouter:
         arguments = function.arguments
         if type(arguments) is str and arguments and not arguments.lstrip().startswith("{"):
             return False
-        if not arguments and function.name == call.name:
+        if not arguments and function.name and call.name in ("", function.name):
             return False
         if not (call.pieces and call.pieces[-1].rstrip().endswith("}") and self._checks_left):
             return False

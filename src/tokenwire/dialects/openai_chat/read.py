@@ -193,8 +193,7 @@ class ChatReader(Reader):
         call = None
         for fragment in fragments:
             if fragment.custom and any(fragment.custom.values()):
-                data = {"id": fragment.id, "type": "custom", "custom": fragment.custom}
-                self.out.add(Opaque("custom_tool_call", self.out.plain(data)), number)
+                router.custom(fragment, whole)
             elif whole:
                 router.whole(fragment)
             else:
