@@ -10,7 +10,7 @@ from .assembly import (
     TextDraft,
 )
 from .dialects.builder import Builder
-from .dialects.history import AssistantStep, SystemStep, UserStep
+from .dialects.history import AssistantStep, HistoryRules, SystemStep, UserStep
 from .dialects.reader import Reader, Reported, Unrecognised
 from .dialects.writer import HOLE, Writer, around
 from .json.codec import Schema
@@ -22,6 +22,7 @@ __all__ = [
     "Builder",
     "CallDraft",
     "Draft",
+    "HistoryRules",
     "OpaqueDraft",
     "Reader",
     "ReasoningDraft",

@@ -5,7 +5,7 @@ from urllib.parse import unquote_plus
 
 import attrs
 
-_PUBLIC_HEADERS = frozenset(
+PUBLIC_HEADERS = frozenset(
     """accept accept-encoding anthropic-beta anthropic-version content-length content-type
     host openai-beta user-agent x-amz-date""".split()
 )
@@ -31,7 +31,7 @@ class RequestHeaders(dict[str, str]):
     """A dict with lower-case names, whose repr shows only values known to be harmless."""
 
     def __repr__(self) -> str:
-        return repr({name: self[name] if name in _PUBLIC_HEADERS else "..." for name in self})
+        return repr({name: self[name] if name in PUBLIC_HEADERS else "..." for name in self})
 
 
 @attrs.frozen
