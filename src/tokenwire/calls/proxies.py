@@ -56,8 +56,14 @@ def _covers(entry: str, host: str, port: int) -> bool:
         entry, _, wanted = entry.rpartition(":")
         if wanted != str(port):
             return False
+    if entry == "*":
+        return True
     try:
-        return ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False)
+        address = ipaddress.ip_address(host)
     except ValueError:
         domain = entry.lstrip("*.")
-        return entry == "*" or (bool(domain) and f".{host}".endswith(f".{domain}"))
+        return bool(domain) and f".{host}".endswith(f".{domain}")
+    try:
+        return address in ipaddress.ip_network(entry.strip("[]"), strict=False)
+    except ValueError:
+        return False

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import socket
 import ssl
 import time
 from collections.abc import AsyncIterable, Awaitable, Callable, Mapping
@@ -15,6 +16,8 @@ from .backend import invoke_with
 from .client import BaseClient, ClientOptions
 
 with needs_extra("asyncio"):
+    import aiohappyeyeballs
+
     from .sockets import READ_BYTES, Connection, Pool, Route
 
 __all__ = ["Client", "decode_stream"]
@@ -74,7 +77,10 @@ class _Connection(Connection, asyncio.BufferedProtocol):
 
     async def connect(self, host: str, port: int, deadline: float) -> None:
         async with asyncio.timeout(deadline - time.monotonic()):
-            await self._loop.create_connection(lambda: self, host, port, happy_eyeballs_delay=0.25)
+            # asyncio can race the addresses itself, but then leaks a socket if it is cancelled.
+            addresses = await self._loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+            winner = await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=0.25)
+            await self._loop.create_connection(lambda: self, sock=winner)
 
     async def start_tls(self, context: ssl.SSLContext, host: str, deadline: float) -> None:
         assert self._transport is not None
@@ -99,8 +105,8 @@ class _Connection(Connection, asyncio.BufferedProtocol):
         return waiter
 
     def fileno(self) -> int:
-        socket = self._transport.get_extra_info("socket") if self._transport else None
-        return -1 if socket is None else int(socket.fileno())
+        found = self._transport.get_extra_info("socket") if self._transport else None
+        return -1 if found is None else int(found.fileno())
 
     def is_quiet(self) -> bool:
         # A client may outlive one `asyncio.run`, but its connections cannot.

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import ssl
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Protocol
 
 from ..calls.call import Send
@@ -11,6 +11,8 @@ from ..codec.decoder import Headers
 
 DRAIN_SECONDS = 0.05
 """How long to wait for the end of a body after its final event, to keep the connection."""
+
+_PERMANENT = (ssl.SSLCertVerificationError, PermissionError, UnicodeError)
 
 
 class Expired(Exception):
@@ -24,18 +26,17 @@ class Broken(Exception):
     """The connection could not be made, or failed."""
 
     def __init__(self, error: BaseException, *, permanent: bool = False) -> None:
-        self.error = error
-        self.permanent = permanent or _is_permanent(error)
+        chain = list(_unwrapped(error))
+        self.error = next((link for link in chain if str(link)), error)
+        self.permanent = permanent or any(isinstance(link, _PERMANENT) for link in chain)
         """Whether trying again cannot help: a bad certificate or name, or a proxy's refusal."""
 
 
-def _is_permanent(error: object) -> bool:
-    # Libraries wrap the error that tells. `__context__` may be one that the caller is handling.
+def _unwrapped(error: object) -> Iterator[BaseException]:
+    """Libraries wrap the error that tells. Not by `__context__`, which may be the caller's own."""
     while isinstance(error, BaseException):
-        if isinstance(error, ssl.SSLCertVerificationError | PermissionError | UnicodeError):
-            return True
+        yield error
         error = error.__cause__ or next(iter(error.args), None)
-    return False
 
 
 class Exchange(Protocol):

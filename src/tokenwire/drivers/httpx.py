@@ -158,9 +158,9 @@ class _BlockingExchange(_Exchange):
         return chunk
 
     async def close(self) -> None:
-        await super().close()
         if self._watchdog is not None:
-            self._watchdog.stop()
+            self._watchdog.stop(interrupt=self._interrupted)
+        await super().close()
         self._response.close()
 
 

@@ -25,8 +25,11 @@ class Watchdog:
             if deadline < self._wakes_at:
                 self._changed.notify()
 
-    def stop(self) -> None:
+    def stop(self, *, interrupt: bool) -> None:
+        """With `interrupt`, wake a read in another thread, as closing its socket would not."""
         with self._changed:
+            if interrupt and not self._stopped:
+                self._fire()
             self._stopped = True
             self._changed.notify()
         self._thread.join()
@@ -37,9 +40,12 @@ class Watchdog:
                 self._wakes_at = self._deadline
                 self._changed.wait(min(left, threading.TIMEOUT_MAX))
             if not self._stopped:
-                self.fired = True
-                try:
-                    # The base method, as that of a TLS socket is not safe from another thread.
-                    socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
-                except OSError:
-                    pass
+                self._fire()
+
+    def _fire(self) -> None:
+        self.fired = True
+        try:
+            # The base method, as that of a TLS socket is not safe from another thread.
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+        except OSError:
+            pass

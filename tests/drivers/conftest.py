@@ -1,0 +1,178 @@
+"""Runs an `async def` test once for each client, and fails it if it leaks anything."""
+
+import asyncio
+import contextlib
+import gc
+import importlib
+import inspect
+import os
+import ssl
+import threading
+import warnings
+
+import anyio
+import attrs
+import pytest
+import trustme
+
+import tokenwire.drivers.asyncio
+import tokenwire.drivers.httpx
+import tokenwire.drivers.trio
+from tests.calls.replies import KEY
+from tests.drivers.server import PATIENCE, Server
+from tokenwire import Retry, provider
+
+
+class Awaitable:
+    """Lets the same test drive a blocking client, stream or run."""
+
+    def __init__(self, inner):
+        self._inner = inner
+
+    def __getattr__(self, name):
+        return getattr(self._inner, name)
+
+    async def __aenter__(self):
+        return Awaitable(self._inner.__enter__())
+
+    async def __aexit__(self, *details):
+        return self._inner.__exit__(*details)
+
+    def __aiter__(self):
+        return Awaitable(iter(self._inner))
+
+    async def __anext__(self):
+        for event in self._inner:
+            return event
+        raise StopAsyncIteration
+
+    def stream(self, *arguments, **options):
+        return Awaitable(self._inner.stream(*arguments, **options))
+
+    def run(self, *arguments, **options):
+        return Awaitable(self._inner.run(*arguments, **options))
+
+    async def complete(self, *arguments, **options):
+        return self._inner.complete(*arguments, **options)
+
+    async def result(self):
+        return self._inner.result()
+
+    async def aclose(self):
+        self._inner.close()
+
+
+@attrs.frozen
+class Driver:
+    name: str
+    loop: str = "asyncio"
+    package: str | None = None
+    blocking: bool = False
+
+    @contextlib.asynccontextmanager
+    async def client(self, url, dialect="anthropic", *, tls=None, http=None, **options):
+        """With `tls` False, the client's own defaults. `http` has keywords for httpx."""
+        target = provider("test", dialect=dialect, base_url=url, api_key=KEY, env={})
+        options = {"retry": Retry(base_delay=0), **options}
+        async with contextlib.AsyncExitStack() as stack:
+            if self.package is None:
+                module = getattr(tokenwire.drivers, self.loop)
+                client = module.Client(target, tls=tls or None, **options)
+            else:
+                kind = "Client" if self.blocking else "AsyncClient"
+                if tls is not False:
+                    verify = tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # quick to make
+                    package = importlib.import_module(self.package)
+                    options["client"] = own = getattr(package, kind)(verify=verify, **(http or {}))
+                    await stack.enter_async_context(Awaitable(own) if self.blocking else own)
+                client = getattr(tokenwire.drivers.httpx, kind)(target, **options)
+            yield await stack.enter_async_context(Awaitable(client) if self.blocking else client)
+
+
+DRIVERS = [
+    Driver("asyncio"),
+    Driver("trio", "trio"),
+    Driver("httpx-blocking", package="httpx", blocking=True),
+    Driver("httpx-asyncio", package="httpx"),
+    Driver("httpx2-blocking", package="httpx2", blocking=True),
+    Driver("httpx2-trio", "trio", package="httpx2"),
+]
+GROUPS = {
+    "driver": DRIVERS,
+    "async_driver": [driver for driver in DRIVERS if not driver.blocking],
+    "socket_driver": [driver for driver in DRIVERS if not driver.package],
+    "httpx_driver": [driver for driver in DRIVERS if driver.package],
+}
+
+
+def pytest_generate_tests(metafunc):
+    for name in GROUPS.keys() & metafunc.fixturenames:
+        metafunc.parametrize(name, GROUPS[name], ids=lambda driver: driver.name)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    test, fixtures = pyfuncitem.obj, pyfuncitem.funcargs
+    if not (groups := GROUPS.keys() & fixtures.keys()):
+        return None
+    loop = fixtures[groups.pop()].loop
+
+    async def main():
+        with anyio.fail_after(2 * PATIENCE):
+            await test(**{name: fixtures[name] for name in inspect.signature(test).parameters})
+        if loop == "asyncio":  # trio cannot leak a task
+            assert asyncio.all_tasks() == {asyncio.current_task()}
+
+    anyio.run(main, backend=loop)
+    return True
+
+
+@pytest.fixture
+def serve(caplog):
+    """Starts servers. With the collector off, a leaked socket either warns or stays open."""
+    threads, files = set(threading.enumerate()), set(os.listdir("/dev/fd"))
+    with contextlib.ExitStack() as stack:
+        gc.disable()
+        stack.callback(gc.enable)
+        caught = stack.enter_context(warnings.catch_warnings(record=True))
+        warnings.simplefilter("always")
+        servers = []
+
+        def start(*replies, **options):
+            servers.append(Server(replies, **options))
+            return servers[-1]
+
+        yield start
+        for server in servers:
+            server.stop()
+        assert set(os.listdir("/dev/fd")) <= files
+        bad = (ResourceWarning, RuntimeWarning)
+        assert [str(w.message) for w in caught if issubclass(w.category, bad)] == []
+        assert [r.getMessage() for r in caplog.get_records("call") if r.levelname == "ERROR"] == []
+        # A framework keeps its idle worker threads for a while.
+        left = [thread.name for thread in set(threading.enumerate()) - threads]
+        assert [name for name in left if not name.startswith(("Trio", "AnyIO", "Thread-"))] == []
+
+
+@attrs.frozen
+class TLS:
+    authority: trustme.CA | None = None
+    server: ssl.SSLContext | None = None
+    client: ssl.SSLContext | None = None
+
+
+@pytest.fixture(scope="session")
+def tls():
+    made = TLS(
+        trustme.CA(),
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER),
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+    )
+    made.authority.issue_cert("127.0.0.1").configure_cert(made.server)
+    made.authority.configure_trust(made.client)
+    return made
+
+
+@pytest.fixture(params=["plain", "tls"])
+def wire(request, tls):
+    return tls if request.param == "tls" else TLS()
