@@ -148,7 +148,7 @@ class Builder:
     def _place_system_steps(self) -> None:
         steps: list[Step] = []
         for step in self.steps:
-            if not isinstance(step, SystemStep):
+            if type(step) is not SystemStep:
                 steps.append(step)
             elif not steps and not self.takes_leading_system_steps():
                 self.system += step.parts

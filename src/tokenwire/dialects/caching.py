@@ -1,6 +1,7 @@
 """Prompt-cache markers, in Anthropic's spelling, which Bedrock and OpenRouter follow."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from ..model.blocks import Block, CacheLife, JSONObject, Reasoning
 from ..model.errors import RequestError
@@ -19,19 +20,26 @@ def marked(block: JSONObject, life: CacheLife | None) -> JSONObject:
 
 def marked_reply(block: JSONObject, source: Block) -> JSONObject:
     """`marked` for an assistant's block: thinking may not have a marker."""
-    return block if isinstance(source, Reasoning) else marked(block, source.cache)
+    if source.cache is None or isinstance(source, Reasoning):
+        return block
+    return marked(block, source.cache)
 
 
 def add_markers(
     request: Request, tools: list[JSONObject], system: list[JSONObject], messages: list[JSONObject]
 ) -> None:
     """Mark the last user turn, then the system text, then the tools, while markers are left."""
-    blocks = [*tools, *system, *(block for m in messages for block in _blocks(m.get("content")))]
+    blocks = [*tools, *system]
+    for message in messages:
+        if type(content := message.get("content")) is list:
+            blocks += content
+    if list in {type(block["content"]) for block in blocks if "content" in block}:
+        blocks = list(_with_inner(blocks))
     # A marker at the top of the body stands for one on the last block.
     top = {**(request.extra or {}), **(request.extra_body or {})}
     at_top = bool(top.get(KEY))
     blocks.append(top)
-    taken = [place for place, block in enumerate(blocks) if block.get(KEY)]
+    taken = [place for place, block in enumerate(blocks) if KEY in block and block[KEY]]
     left = MAX_MARKERS - len(taken)
     if left < 0:
         raise RequestError(
@@ -59,9 +67,9 @@ def _is_long(block: JSONObject) -> bool:
     return isinstance(block[KEY], dict) and block[KEY].get("ttl") == "1h"
 
 
-def _blocks(content: object) -> Iterator[JSONObject]:
-    if isinstance(content, list):
-        for block in content:
-            if isinstance(block, dict):
-                yield from _blocks(block.get("content"))
-                yield block
+def _with_inner(blocks: list[Any]) -> Iterator[JSONObject]:
+    for block in blocks:
+        if isinstance(block, dict):
+            if isinstance(inner := block.get("content"), list):
+                yield from _with_inner(inner)
+            yield block

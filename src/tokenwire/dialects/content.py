@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from ..model.blocks import Content, Image, Resource, Text
 from ..model.errors import RequestError
@@ -14,7 +14,7 @@ _is_textual = re.compile(r"text/|application/(.+\+)?(json|xml|yaml|javascript)\b
 
 def simplified(part: Content) -> Content:
     """An image that came as a resource as an `Image`, and text or a mere link as `Text`."""
-    if not isinstance(part, Resource):
+    if type(part) is Text or not isinstance(part, Resource):
         return part
     media_type = part.media_type or ""
     if part.text is None and media_type.startswith("image/") and (part.data or is_fetchable(part)):
@@ -48,8 +48,10 @@ def is_fetchable(part: Resource) -> bool:
     return (part.uri or "").startswith(("https://", "http://", "gs://", "s3://"))
 
 
-def split_text(parts: Iterable[Content]) -> tuple[str, list[Content]]:
+def split_text(parts: Sequence[Content]) -> tuple[str, list[Content]]:
     """All the text as one string, and the parts that are not text."""
+    if len(parts) == 1 and type(only := parts[0]) is Text:
+        return only.text, []
     simple = [simplified(part) for part in parts]
     text = "\n".join([part.text for part in simple if isinstance(part, Text)])
     return text, [part for part in simple if not isinstance(part, Text)]

@@ -122,12 +122,18 @@ def repair(
         end -= 1
     steps: list[Step] = []
     for position, turn in enumerate(turns):
+        if type(turn) is ToolResult and position not in strays:
+            continue
         if isinstance(turn, Message):
+            own = turn.origin is not None and target.made(turn.origin)
+            if (only := _only_text(turn.blocks)) and position < end:
+                steps.append(AssistantStep([only], own, turn))
+                continue
             blocks, answers = _assistant(
-                turn, position, results, target, rules, ids, vendor_blocks, tool_names
+                turn, own, position, results, target, rules, ids, vendor_blocks, tool_names
             )
             if answers or (blocks and position < end):
-                steps.append(AssistantStep(blocks, target.made(turn.origin), turn))
+                steps.append(AssistantStep(blocks, own, turn))
             if answers:
                 steps.append(UserStep(answers, []))
         elif isinstance(turn, ToolResult):
@@ -138,7 +144,7 @@ def repair(
             elif parts := _content(turn, target):
                 steps.append(UserStep([], [Text("Result of an earlier tool call:"), *parts]))
         elif parts := _content(turn, target):
-            extra = turn.extra if target.speaks(turn.origin) else None
+            extra = turn.extra if turn.extra and target.speaks(turn.origin) else None
             if isinstance(turn, UserMessage):
                 steps.append(UserStep([], parts, extra))
             else:
@@ -153,23 +159,33 @@ def _pair(turns: tuple[Turn, ...]) -> tuple[dict[tuple[int, int], ToolResult], s
     """Each result by the place of its call, and the positions of results that have no call."""
     results = {}
     strays = set()
-    unanswered: dict[str, collections.deque[tuple[int, int]]] = {}
+    unanswered: dict[str, tuple[int, int]] = {}
+    repeats: dict[str, collections.deque[tuple[int, int]]] = {}  # of an id, within one turn
     for position, turn in enumerate(turns):
-        if isinstance(turn, Message):
-            for index, block in enumerate(turn.blocks):
-                if isinstance(block, Opaque):
-                    block = _custom_call(block)
-                if isinstance(block, (ToolCall, BrokenToolCall)):
-                    places = unanswered.get(block.id)
-                    # Some servers use an id again in a later turn, and the latest call is meant.
-                    if not places or places[0][0] != position:
-                        places = unanswered[block.id] = collections.deque()
-                    places.append((position, index))
-        elif isinstance(turn, ToolResult):
-            if places := unanswered.get(turn.call_id):
-                results[places.popleft()] = turn
-            else:
+        if type(turn) is UserMessage:
+            continue
+        if isinstance(turn, ToolResult):
+            if (place := unanswered.pop(turn.call_id, None)) is None:
                 strays.add(position)
+                continue
+            results[place] = turn
+            if repeats and (later := repeats.get(turn.call_id)):
+                unanswered[turn.call_id] = later.popleft()
+        elif isinstance(turn, Message):
+            for index, block in enumerate(turn.blocks):
+                if type(block) is Text:
+                    continue
+                if type(block) is Opaque:
+                    block = _custom_call(block)
+                if not isinstance(block, (ToolCall, BrokenToolCall)):
+                    continue
+                # Some servers use an id again in a later turn, and the latest call is meant.
+                if (place := unanswered.get(block.id)) is None or place[0] != position:
+                    unanswered[block.id] = (position, index)
+                    if repeats:
+                        repeats.pop(block.id, None)
+                else:
+                    repeats.setdefault(block.id, collections.deque()).append((position, index))
     return results, strays
 
 
@@ -188,6 +204,7 @@ def _custom_call(block: Opaque) -> ToolCall | Opaque:
 
 def _assistant(
     message: Message,
+    own: bool,
     position: int,
     results: dict[tuple[int, int], ToolResult],
     target: Target,
@@ -196,28 +213,27 @@ def _assistant(
     vendor_blocks: "_VendorBlocks",
     tool_names: set[str],
 ) -> tuple[list[SentBlock], list[Answer]]:
-    origin = message.origin
-    own = target.made(origin)
-    # Plain reasoning is not tied to a key, so an unnamed provider of this dialect may have made it.
-    plain_reasoning = rules.unsigned_reasoning and (
-        own or origin is None or (origin.dialect == target.dialect and origin.provider is None)
-    )
     ids.next_turn()
     blocks: list[SentBlock] = []
     answers = []
     gap = ""
+    speaks = False
     for index, block in enumerate(message.blocks):
         kept: SentBlock | None = None
-        if isinstance(block, Opaque) and (position, index) in results:
+        if type(block) is Opaque and (position, index) in results:
             block = _custom_call(block)
         if isinstance(block, Text):
-            signed = own and block.signature and rules.loose_signatures
-            if not (signed or _has_words(block)):
+            if block.text and not block.text.isspace():
+                speaks = True
+            elif not (own and block.signature and rules.loose_signatures):
                 gap += block.text
                 continue
             # Citations point into search results, which a failed turn goes back without.
             as_it_is = own and (message.complete or not block.citations)
-            kept = block if as_it_is else _plain_text(block)
+            if as_it_is or not (block.signature or block.extra or block.citations):
+                kept = block
+            else:
+                kept = Text(block.text, cache=block.cache)
             if gap and blocks and isinstance(blocks[-1], Text):
                 kept = _close_gap(blocks, gap, kept)
         elif isinstance(block, (ToolCall, BrokenToolCall)):
@@ -227,7 +243,7 @@ def _assistant(
         elif isinstance(block, Reasoning):
             if own and block.signature and rules.signed_reasoning:
                 kept = block
-            elif plain_reasoning and block.text and not block.redacted:
+            elif block.text and not block.redacted and _takes_plain(message, own, target, rules):
                 kept = block if own else _plain_reasoning(block)
         elif isinstance(block, Refusal):
             if block.text.strip():
@@ -242,23 +258,25 @@ def _assistant(
     if not rules.loose_signatures:
         while blocks and isinstance(blocks[-1], Reasoning):
             blocks.pop()
-    elif not answers and not any(map(_says_something, blocks)):
+    elif not speaks and all(isinstance(block, (Text, Reasoning)) for block in blocks):
         blocks.clear()
     return blocks, answers
 
 
-def _has_words(block: Text) -> bool:
-    return bool(block.text) and not block.text.isspace()
+def _only_text(parts: tuple[object, ...]) -> Text | None:
+    """The one part of a turn that is just words, as most are, and so needs no repair."""
+    if len(parts) == 1 and type(only := parts[0]) is Text and only.text:
+        if not (only.signature or only.extra or only.citations or only.text.isspace()):
+            return only
+    return None
 
 
-def _says_something(block: SentBlock) -> bool:
-    return _has_words(block) if isinstance(block, Text) else not isinstance(block, Reasoning)
-
-
-def _plain_text(block: Text) -> Text:
-    if block.signature or block.extra or block.citations:
-        return Text(block.text, cache=block.cache)
-    return block
+def _takes_plain(message: Message, own: bool, target: Target, rules: HistoryRules) -> bool:
+    """Plain reasoning is not tied to a key, so an unnamed provider of this dialect may own it."""
+    origin = message.origin
+    return rules.unsigned_reasoning and (
+        own or origin is None or (origin.dialect == target.dialect and origin.provider is None)
+    )
 
 
 def _plain_reasoning(block: Reasoning) -> Reasoning:
@@ -294,7 +312,7 @@ def _call(
     if name not in tool_names and not _valid_name(name):
         name = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "_"
     id = ids.fit(call.id)
-    if isinstance(call, ToolCall) and (id, name) == (call.id, call.name):
+    if isinstance(call, ToolCall) and id == call.id and name == call.name:
         if own or not (call.signature or call.extra):
             return call
     signature, extra = (call.signature, call.extra) if own else (None, None)
@@ -304,12 +322,14 @@ def _call(
 def _answer(call: ToolCall, result: ToolResult | None, target: Target) -> Answer:
     if result is None:
         return Answer(call, [Text(NO_RESULT)], is_error=True)
-    extra = result.extra if target.speaks(result.origin) else None
+    extra = result.extra if result.extra and target.speaks(result.origin) else None
     return Answer(call, _content(result, target), result.is_error, result, extra)
 
 
 def _content(turn: UserMessage | SystemMessage | ToolResult, target: Target) -> list[Content]:
-    foreign = not target.speaks(turn.origin)
+    if only := _only_text(turn.parts):
+        return [only]
+    foreign = turn.origin is not None and not target.speaks(turn.origin)
     parts: list[Content] = []
     for part in turn.parts:
         if isinstance(part, Text):

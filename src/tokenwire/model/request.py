@@ -102,8 +102,13 @@ class JSONOutput:
     strict: bool | None = attrs.field(default=None, kw_only=True)
 
 
+_TURN_TYPES = frozenset(get_args(Turn))
+
+
 def _turns(messages: Iterable[Turn]) -> tuple[Turn, ...]:
     turns = tuple(messages)
+    if _TURN_TYPES.issuperset(map(type, turns)):
+        return turns
     for position, turn in enumerate(turns):
         if not isinstance(turn, (UserMessage, Message, ToolResult, SystemMessage)):
             raise RequestError(

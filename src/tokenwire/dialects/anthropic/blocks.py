@@ -6,8 +6,10 @@ from ...model.blocks import Block, JSONObject, Opaque, Reasoning, Refusal, Text,
 def block_json(block: Block) -> JSONObject | None:
     """`None` for a block that has no such form."""
     if isinstance(block, Text):
-        cited = {"citations": block.citations} if block.citations else {}
-        return {"type": "text", "text": block.text, **cited, **(block.extra or {})}
+        text: JSONObject = {"type": "text", "text": block.text}
+        if block.citations:
+            text["citations"] = block.citations
+        return text | block.extra if block.extra else text
     if isinstance(block, ToolCall):
         call = {"type": "tool_use", "id": block.id, "name": block.name, "input": block.arguments}
         return call | block.extra if block.extra else call

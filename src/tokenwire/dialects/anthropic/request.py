@@ -1,12 +1,12 @@
 """Requests to Anthropic Messages bodies."""
 
 from ...json.codec import present
-from ...model.blocks import Content, Image, JSONObject, Opaque, Resource
+from ...model.blocks import Content, Image, JSONObject, Opaque, Resource, Text
 from ...model.request import EFFORTS, ForceTool, Tool, VendorTool
 from ..builder import Builder, extend_last
 from ..caching import add_markers, marked, marked_reply
 from ..content import EMPTY_RESULT, fits_result, is_fetchable, resource_text, simplified
-from ..history import Answer, AssistantStep, HistoryRules, SystemStep
+from ..history import Answer, AssistantStep, HistoryRules, SystemStep, UserStep
 from ..thinking import nearest_effort
 from .blocks import block_json
 from .thinking import claude_thinking
@@ -97,17 +97,24 @@ class AnthropicBuilder(Builder):
     def _messages(self) -> list[JSONObject]:
         messages: list[JSONObject] = []
         for step in self.steps:
-            if isinstance(step, AssistantStep):
-                blocks = [marked_reply(found, b) for b in step.blocks if (found := block_json(b))]
-                extend_last(messages, "assistant", "content", blocks)
-            elif isinstance(step, SystemStep):
-                extend_last(messages, "system", "content", [self._part(p) for p in step.parts])
-            else:
+            content: list[JSONObject] = []
+            if type(step) is AssistantStep:
+                for block in step.blocks:
+                    if found := block_json(block):
+                        content.append(marked_reply(found, block) if block.cache else found)
+                extend_last(messages, "assistant", "content", content)
+            elif type(step) is UserStep:
                 # An error result may hold only text, and all results must come first.
-                moved = [p for a in step.answers for p in a.parts if not fits_result(p, a)]
-                content = [self._result(answer) for answer in step.answers]
-                content += [self._part(part) for part in (*moved, *step.parts)]
+                parts = step.parts
+                for answer in step.answers:
+                    content.append(self._result(answer))
+                    if answer.is_error:
+                        parts = parts + [p for p in answer.parts if not fits_result(p, answer)]
+                for part in parts:
+                    content.append(self._part(part))
                 extend_last(messages, "user", "content", content)
+            elif type(step) is SystemStep:
+                extend_last(messages, "system", "content", [self._part(p) for p in step.parts])
         if messages and messages[-1]["role"] == "assistant":
             last = messages[-1]["content"][-1]
             if last.get("type") == "text":
@@ -116,20 +123,26 @@ class AnthropicBuilder(Builder):
 
     def _result(self, answer: Answer) -> JSONObject:
         result: JSONObject = {"type": "tool_result", "tool_use_id": answer.call.id}
-        content = [self._part(part) for part in answer.parts if fits_result(part, answer)]
-        if len(content) == 1 and content[0].keys() == {"type", "text"}:
-            result["content"] = content[0]["text"]
+        parts = answer.parts
+        if answer.is_error:
+            parts = [part for part in parts if fits_result(part, answer)]
+        only = parts[0] if len(parts) == 1 else None
+        if type(only) is Text and not (only.citations or only.extra or only.cache):
+            result["content"] = only.text
         else:
-            result["content"] = content or EMPTY_RESULT
+            result["content"] = [self._part(part) for part in parts] or EMPTY_RESULT
         if answer.is_error:
             result["is_error"] = True
-        return marked(result | (answer.extra or {}), answer.source.cache if answer.source else None)
+        if answer.extra:
+            result |= answer.extra
+        return marked(result, answer.source.cache if answer.source else None)
 
     def _part(self, part: Content) -> JSONObject:
+        if isinstance(part, (Text, Opaque)):
+            block = block_json(part) or self.refuse("a part with no type")
+            return marked(block, part.cache) if part.cache else block
         if isinstance(part, Resource):
             return self._document(part)
-        if not isinstance(part, Image):
-            return marked(block_json(part) or self.refuse("a part with no type"), part.cache)
         if part.data is None and part.url:
             source = {"type": "url", "url": part.url}
         else:

@@ -6,7 +6,7 @@ from ...model.blocks import Block, JSONObject, Opaque, Reasoning, Refusal, Text,
 
 def block_json(block: Block) -> JSONObject | None:
     """`None` for a block that has no such form."""
-    if isinstance(block, Text | Refusal):
+    if isinstance(block, (Text, Refusal)):
         return {"text": block.text}
     if isinstance(block, ToolCall):
         return {"toolUse": {"toolUseId": block.id, "name": block.name, "input": block.arguments}}

@@ -136,29 +136,34 @@ class BedrockBuilder(Builder):
                 blocks = [marked_reply(found, b) for b in step.blocks if (found := block_json(b))]
                 extend_last(messages, "assistant", "content", blocks)
             elif isinstance(step, UserStep):
-                content = [self._result(answer) for answer in step.answers]
-                moved = [p for a in step.answers for p in a.parts if not fits_result(p, a)]
-                content += [self._part(part) for part in (*moved, *step.parts)]
-                kinds = {kind for block in content for kind in block}
-                if "document" in kinds and "text" not in kinds:
+                content, parts = [], step.parts
+                for answer in step.answers:
+                    content.append(self._result(answer))
+                    if answer.is_error:
+                        parts = parts + [p for p in answer.parts if not fits_result(p, answer)]
+                documents = self._documents
+                content += map(self._part, parts)
+                if self._documents > documents and not any("text" in block for block in content):
                     content.append({"text": "(see the attached document)"})
                 extend_last(messages, "user", "content", content)
         return messages
 
     def _result(self, answer: Answer) -> JSONObject:
-        parts = [part for part in answer.parts if fits_result(part, answer)]
-        content = [self._part(part) for part in parts] or [{"text": EMPTY_RESULT}]
-        # A cache point cannot go inside a result, so it goes after it.
-        lives = [part.cache for part in (answer.source, *parts) if part and part.cache]
-        for block in content:
-            block.pop(KEY, None)
-        status = None
+        content = []
+        life = answer.source.cache if answer.source else None
+        for part in answer.parts:
+            if fits_result(part, answer):
+                content.append(self._part(part))
+                # A cache point cannot go inside a result, so it goes after it.
+                if content[-1].pop(KEY, None):
+                    life = life or part.cache
+        content = content or [{"text": EMPTY_RESULT}]
+        result = {"toolUseId": answer.call.id, "content": content}
         if answer.is_error and _takes_status(self.target.model):
-            status = "error"
+            result["status"] = "error"
         elif answer.is_error:
             content[0]["text"] = f"Error: {content[0]['text']}"
-        result = present(toolUseId=answer.call.id, content=content, status=status)
-        return marked({"toolResult": result}, lives[0] if lives else None)
+        return marked({"toolResult": result}, life)
 
     def _part(self, part: Content) -> JSONObject:
         part = simplified(part)
@@ -198,6 +203,8 @@ def _tool(tool: Tool | VendorTool) -> JSONObject:
 
 def _with_cache_points(blocks: list[JSONObject], taken: bool) -> list[JSONObject]:
     """Here a marker is a list item of its own."""
+    if len(blocks) == 1 and KEY not in blocks[0]:
+        return blocks
     result = []
     for block in blocks:
         result.append(block)

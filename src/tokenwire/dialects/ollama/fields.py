@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 
-from ...json.codec import present
 from ...model.blocks import Block, JSONObject, Reasoning, Refusal, Text, ToolCall
 
 
 def message_json(blocks: Sequence[Block]) -> JSONObject:
-    calls = [
-        {"id": block.id, "function": {"name": block.name, "arguments": block.arguments}}
-        for block in blocks
-        if isinstance(block, ToolCall)
-    ]
-    return present(
-        role="assistant",
-        content="".join([block.text for block in blocks if isinstance(block, (Text, Refusal))]),
-        thinking="".join([block.text for block in blocks if isinstance(block, Reasoning)]) or None,
-        tool_calls=calls or None,
-    )
+    if len(blocks) == 1 and type(only := blocks[0]) is Text:
+        return {"role": "assistant", "content": only.text}
+    message: JSONObject = {"role": "assistant"}
+    texts, thoughts = [], []
+    for block in blocks:
+        if isinstance(block, (Text, Refusal)):
+            texts.append(block.text)
+        elif isinstance(block, ToolCall):
+            call = {"id": block.id, "function": {"name": block.name, "arguments": block.arguments}}
+            message.setdefault("tool_calls", []).append(call)
+        elif isinstance(block, Reasoning) and block.text:
+            thoughts.append(block.text)
+    message["content"] = "".join(texts)
+    if thoughts:
+        message["thinking"] = "".join(thoughts)
+    return message

@@ -4,7 +4,7 @@ from ...json.codec import present
 from ...model.blocks import Content, Image, JSONObject, Resource
 from ..builder import Builder
 from ..content import result_text, split_text
-from ..history import AssistantStep, HistoryRules, SystemStep
+from ..history import AssistantStep, HistoryRules, UserStep
 from ..openai_chat.request import function_tool
 from .fields import message_json
 
@@ -55,15 +55,15 @@ class OllamaBuilder(Builder):
         for step in self.steps:
             if isinstance(step, AssistantStep):
                 messages.append(message_json(step.blocks))
-            elif isinstance(step, SystemStep):
-                messages.append(self._message("system", *split_text(step.parts)))
-            else:
+            elif isinstance(step, UserStep):
                 for answer in step.answers:
                     result = self._message("tool", *result_text(answer))
-                    result |= {"tool_name": answer.call.name, "tool_call_id": answer.call.id}
+                    result["tool_name"], result["tool_call_id"] = answer.call.name, answer.call.id
                     messages.append(result)
                 if step.parts:
                     messages.append(self._message("user", *split_text(step.parts)))
+            else:
+                messages.append(self._message("system", *split_text(step.parts)))
         return messages
 
     def _message(self, role: str, text: str, media: list[Content]) -> JSONObject:
