@@ -139,9 +139,15 @@ class Assembler:
         """Begin the message, unless it has begun."""
         if not self.started:
             self.started = True
-            self._id = mend_surrogates(id) if id and isinstance(id, str) else None
-            self._model = mend_surrogates(model) if model and isinstance(model, str) else None
+            self.identify(id, model)
             self.events.append(Start(self._id, self._model))
+
+    def identify(self, id: object, model: object) -> None:
+        """Give the message an id and a model, where it has none yet."""
+        if id and self._id is None and isinstance(id, str):
+            self._id = mend_surrogates(id)
+        if model and self._model is None and isinstance(model, str):
+            self._model = mend_surrogates(model)
 
     def choice(self, number: int) -> Choice:
         if (choice := self._choices.get(number)) is None:

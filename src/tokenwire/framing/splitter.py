@@ -46,7 +46,7 @@ class Splitter:
             self._hold(piece)
             piece = bytes(self.buffer)
             self.buffer.clear()
-        if len(piece) > self.limit and len(piece.rstrip(b"\r\n")) > self.limit:
+        if len(piece) > self.limit and max(len(piece) - 2, len(piece.rstrip(b"\r\n"))) > self.limit:
             raise self._too_long(piece)
         return piece.rstrip(trailer)
 

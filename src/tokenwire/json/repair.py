@@ -89,13 +89,17 @@ def hold_high_surrogate(text: str) -> tuple[str, str]:
     return mend_surrogates(text), ""
 
 
+_HIGH, _LOW = r"\\u[dD][89abAB][0-9a-fA-F]{2}", r"\\u[dD][c-fC-F][0-9a-fA-F]{2}"
+_OPEN_ESCAPE = r"\\(?:u[0-9a-fA-F]{0,3})?"
 _string_event = re.compile(
-    r'(?P<good>\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|(?P<open>\\(?:u[0-9a-fA-F]{0,3})?\Z)|["\\\x00-\x1f]'
+    rf"(?P<open>(?:{_HIGH}(?:{_OPEN_ESCAPE})?|{_OPEN_ESCAPE})\Z)"
+    rf"|(?P<pair>{_HIGH}{_LOW})|(?P<half>{_HIGH}|{_LOW})"
+    r'|(?P<good>\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|["\\\x00-\x1f]'
 ).sub
 
 
 class Respeller:
-    """Writes both repairs into JSON text as it passes in pieces, for a reader that is strict."""
+    """Writes the repairs into JSON text as it passes in pieces, for a reader that is strict."""
 
     def __init__(self) -> None:
         self.held = ""
@@ -117,6 +121,8 @@ class Respeller:
         elif match.lastgroup == "open":
             self.held = found
             return ""
+        elif match.lastgroup == "half":
+            return "\\ufffd"
         elif self._in_string and match.lastgroup is None:
             return json.dumps(found)[1:-1]
         return found

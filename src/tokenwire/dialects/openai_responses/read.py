@@ -150,6 +150,7 @@ class ResponsesReader(Reader):
     def _ending(self, response: Response, status: str) -> None:
         out = self.out
         out.start(response.id, response.model)
+        out.identify(response.id, response.model)  # llama.cpp names the model only here
         if isinstance(response.status, str) and status in ("completed", "done"):
             status = response.status
         if usage := response.usage:
