@@ -39,7 +39,7 @@ def add_markers(
     top = {**(request.extra or {}), **(request.extra_body or {})}
     at_top = bool(top.get(KEY))
     blocks.append(top)
-    taken = [place for place, block in enumerate(blocks) if KEY in block and block[KEY]]
+    taken = [place for place, block in enumerate(blocks) if block.get(KEY)]
     left = MAX_MARKERS - len(taken)
     if left < 0:
         raise RequestError(
