@@ -11,15 +11,11 @@ from hypothesis import strategies as st
 from tests.decoding import cut_points, run, split_at
 from tests.frames import ANTHROPIC, CHAT, GEMINI, OLLAMA, RESPONSES, dumps
 from tests.mutation import damaged_bytes, damaged_json, places
-from tokenwire import RawFrame
+from tokenwire import Limits, RawFrame
 from tokenwire.dialects.registry import part
 
 RUN = 20
 """Enough deltas for a shape to be learnt."""
-
-
-def plain(wire, kind):
-    return wire, kind, lambda text, number: wire.delta(kind, text)
 
 
 def mirrored(text, number):
@@ -27,35 +23,25 @@ def mirrored(text, number):
     return CHAT.chunk({"content": "", "reasoning": text, "reasoning_details": details})
 
 
+def varied(wire, kind, fields):
+    return wire, kind, lambda text, number: wire.delta(kind, text) | fields(number)
+
+
 STYLES = {
     **{
-        f"{w.dialect}-{kind}": plain(w, kind)
-        for w in (CHAT, ANTHROPIC, RESPONSES)
+        f"{wire.dialect}-{kind}": varied(wire, kind, lambda n: {})
+        for wire in (CHAT, ANTHROPIC, RESPONSES, OLLAMA, GEMINI)
         for kind in ("text", "thought", "call")
-    },
-    **{
-        f"{w.dialect}-{kind}": plain(w, kind)
-        for w in (OLLAMA, GEMINI)
-        for kind in ("text", "thought")
+        if kind != "call" or wire.streams_arguments
     },
     "mirrored": (CHAT, "thought", mirrored),
-    "obfuscated": (
-        CHAT,
-        "text",
-        lambda t, n: CHAT.delta("text", t) | {"obfuscation": "x" * (n % 5)},
-    ),
-    "timestamped": (OLLAMA, "text", lambda t, n: OLLAMA.delta("text", t) | {"created_at": f"{n}Z"}),
-    "generate": (OLLAMA, "text", lambda t, n: {"model": "m", "response": t, "done": False}),
-    "numbered": (
-        RESPONSES,
-        "text",
-        lambda t, n: RESPONSES.delta("text", t) | {"sequence_number": n},
-    ),
-    "unindexed": (
-        RESPONSES,
-        "call",
-        lambda t, n: RESPONSES.delta("call", t) | {"output_index": None},
-    ),
+    "generate": (OLLAMA, "text", lambda text, n: {"model": "m", "response": text, "done": False}),
+    "obfuscated": varied(CHAT, "text", lambda n: {"obfuscation": "x" * (n % 5)}),
+    "timestamped": varied(OLLAMA, "text", lambda n: {"created_at": f"{n}Z"}),
+    "numbered": varied(RESPONSES, "text", lambda n: {"sequence_number": n}),
+    "unindexed": varied(RESPONSES, "call", lambda n: {"output_index": None}),
+    "chat-usage": varied(CHAT, "text", lambda n: {"usage": {"completion_tokens": n // 2}}),
+    "gemini-usage": varied(GEMINI, "text", lambda n: {"usageMetadata": {"thoughtsTokenCount": n}}),
 }
 each_style = pytest.mark.parametrize(("wire", "kind", "delta"), STYLES.values(), ids=STYLES)
 
@@ -144,6 +130,41 @@ def test_near_misses_in_every_other_value(wire, kind, delta):
             container[key] = "HOLE"
             frame = wire.wrap(dumps(odd).replace(b'"HOLE"', spelling), sample)
             assert_paths_agree(wire.dialect, stream(wire, kind, delta, frame))
+
+
+@pytest.mark.parametrize("style", ["chat-usage", "gemini-usage"])
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *(b"{}", b"null", b'{"a":"}"}', b'{"a":1},"error":{"code":500}', b'{"a":1}}', b'{"a":\r1}'),
+        *(b'{"a":"\xff"}', b'{"a":"\\ud800"}', b'{"a":1e999}', b'{"a":[[[[[[[[0]]]]]]]]}'),
+        b'{"completion_tokens":"1","thoughtsTokenCount":"1"}',
+    ],
+)
+def test_near_misses_in_running_usage(style, spelling):
+    wire, kind, delta = STYLES[style]
+    odd = delta("x", RUN)
+    odd[list(odd)[-1]] = "HOLE"
+    frames = stream(wire, kind, delta, wire.frame(odd).replace(b'"HOLE"', spelling))
+    assert_paths_agree(wire.dialect, frames, limits=Limits(max_depth=8))
+
+
+@settings(max_examples=settings.default.max_examples // 3)
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(1, 80)), max_size=6), cut_points)
+def test_runs_that_take_turns_and_differ_only_in_an_index(runs, points):
+    numbers = [number for number, length in runs for _ in range(length)]
+    choices = [CHAT.chunk({"content": f"{n}"}, index=number) for n, number in enumerate(numbers)]
+    assert_paths_agree("openai-chat", [*map(CHAT.frame, choices)], points)
+    for wire in (ANTHROPIC, RESPONSES):
+        deltas = [wire.delta("text", f"{n}", number) for n, number in enumerate(numbers)]
+        assert_paths_agree(wire.dialect, [*map(wire.frame, deltas)], points)
+
+
+@each_style
+def test_the_size_limit_strikes_at_the_same_delta(wire, kind, delta):
+    frames = stream(wire, kind, delta, *(delta("x", n) for n in range(100)))
+    for size in (2000, 4321, 7000):
+        assert_paths_agree(wire.dialect, frames, limits=Limits(max_message_size=size))
 
 
 @settings(max_examples=settings.default.max_examples * 3)

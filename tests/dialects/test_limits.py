@@ -1,5 +1,6 @@
 """Input past a limit ends in an error that names it, in every dialect."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -7,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.decoding import in_chunks, run
+from tests.decoding import assert_in_order, in_chunks, run
 from tests.frames import BEDROCK, WIRES
+from tests.mutation import unusual_payloads
 from tokenwire import LimitError, Limits, TextDelta
 
 pytestmark = pytest.mark.parametrize("wire", WIRES, ids=repr)
@@ -82,3 +84,13 @@ def test_depth_counts_brackets_outside_strings_only(wire):
     outcome = wire.read(*wire.reply(("call", [deep])), limits=limits)
     assert_over(outcome, "max_depth")
     assert outcome.calls == []
+
+
+def test_the_message_limit_may_strike_at_any_frame(wire):
+    body = wire.body(*unusual_payloads(wire))
+    for size in itertools.count(1, 31):
+        outcome = run(wire.dialect, body, limits=Limits(max_message_size=size))
+        assert_in_order(outcome.events)
+        if outcome.error is None:
+            break
+        assert_over(outcome, "max_message_size")

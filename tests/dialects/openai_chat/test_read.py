@@ -5,6 +5,7 @@ from tokenwire import (
     BlockEnd,
     Done,
     Image,
+    MalformedError,
     Opaque,
     ProviderError,
     Reasoning,
@@ -84,6 +85,7 @@ def test_an_empty_first_chunk_does_not_take_the_id():
         chunk(error={"message": "boom"}),
         {"x_groq": {"error": "boom"}},
         {"object": "error", "message": "boom"},
+        {"object": "error", "message": "boom", "choices": []},
         b'error: {"message":"boom"}\n\n',
         b"event: error\ndata: boom\n\n",
     ],
@@ -110,6 +112,11 @@ def test_a_stream_reads_the_delta_and_a_reply_reads_the_message():
 def test_a_whole_reply_wrapped_in_one_event(beside):
     choice = {"message": {"content": "whole"}, "finish_reason": "stop", **beside}
     assert CHAT.read({"choices": [choice]}, DONE).whole.text == "whole"
+
+
+def test_a_reply_with_no_choices_is_not_an_empty_answer():
+    error = CHAT.read_document({"object": "chat.completion", "choices": []}).error
+    assert type(error) is MalformedError and "no choices" in str(error)
 
 
 def test_each_call_of_an_unstreamed_reply_is_its_own():
