@@ -202,6 +202,14 @@ def test_a_permanent_failure_is_not_retried():
     assert (type(failed.error), failed.error.__cause__) == (TransportError, cause)
 
 
+def test_a_stale_connection_is_retried_at_once_but_within_the_limit():
+    call = make(retry=Retry(max_retries=1))
+    call.next_action(0)
+    assert call.failure(ConnectionResetError(), 0, stale=True)[0].delay == 0
+    assert [type(call.next_action(0)) for _ in "12"] == [Close, Send]
+    assert isinstance(call.failure(ConnectionResetError(), 0, stale=True)[0], Failed)
+
+
 def test_a_retried_stall_is_shorter_down_to_a_floor():
     played = Played(*[[*BEGUN, SILENCE]] * 4, retry=Retry(base_delay=0, restart=True))
     assert [*played.sent_at, played.now] == [0, 300, 450, 570, 690]

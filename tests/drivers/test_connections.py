@@ -84,13 +84,16 @@ async def test_a_connection_closed_while_idle_costs_no_attempt(driver, serve, wi
         assert (await client.complete(REQUEST)).text == "Hello"
 
 
-async def test_a_connection_that_dies_as_it_is_used_again_is_retried(driver, serve, patient_drain):
-    server = serve(OK, close, OK)
-    async with driver.client(server.url) as client:
+async def test_a_connection_that_dies_as_it_is_used_again_is_retried_at_once(
+    driver, serve, patient_drain
+):
+    server = serve(OK, close, close, OK)
+    async with driver.client(server.url, retry=Retry(base_delay=0.001)) as client:
         await client.complete(REQUEST)
         events = await collect(client.stream(REQUEST))
-    assert [type(retry.cause) for retry in of(Retrying, events)] == [TransportError]
-    assert (events[-1].message.text, server.connections) == ("Hello", 2)
+    assert [type(retry.cause) for retry in of(Retrying, events)] == [TransportError] * 2
+    assert [retry.delay > 0 for retry in of(Retrying, events)] == [False, True]
+    assert (events[-1].message.text, server.connections) == ("Hello", 3)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from tokenwire import (
     ProviderError,
     ReasoningDelta,
     Request,
-    Retry,
     TextDelta,
     ToolFinished,
     TruncatedError,
@@ -52,7 +51,7 @@ def ask(servers, vendor, dialect):
         async def read():
             events = []
             async with (
-                Client(target, retry=Retry(max_retries=0), env={}) as client,
+                Client(target, env={}) as client,
                 client.run(request, tools) if tools else client.stream(request) as stream,
             ):
                 async for event in stream:

@@ -118,6 +118,7 @@ class Call:
         self._resume_at = -math.inf
         self._outcome: Message | StreamError | None = None
         self._abandoned = False
+        self._stale = False
         self._failed_usage = NO_USAGE
         self._give_up_at = math.inf
         self._stall = timeouts.stall
@@ -197,9 +198,13 @@ class Call:
         return self._interrupted(None, "end", now)
 
     def failure(
-        self, error: BaseException, now: float, *, permanent: bool = False
+        self, error: BaseException, now: float, *, permanent: bool = False, stale: bool = False
     ) -> list[CallEvent]:
-        """The connection could not be made, or broke. A `permanent` failure is not retried."""
+        """The connection could not be made, or broke.
+
+        A `permanent` failure is not retried. A `stale` one, where a connection kept from an
+        earlier call gave no response, is retried with no wait.
+        """
         if self._reading is None:
             reason = str(error) or type(error).__name__
             failure = TransportError(
@@ -207,6 +212,7 @@ class Call:
             )
             failure.__cause__ = error
             error = failure
+            self._stale = stale
         return self._interrupted(error, "error", now)
 
     def timeout(self, now: float, *, connecting: bool = False) -> list[CallEvent]:
@@ -269,7 +275,7 @@ class Call:
         self.attempts += 1
         self._secrets = http.secrets()
         self.decoder = None
-        self._has_content = False
+        self._has_content = self._stale = False
         self._unreported = 0
         self._allowed = self._silence_left = timeouts.first_content
         self._end_recording("closed", "", now)
@@ -321,6 +327,8 @@ class Call:
         error: StreamError = verdict.error
         self._redact(error)
         delay = self._retry.delay(error, self.attempts, self._jitter())
+        if delay and self._stale:
+            delay = 0.0  # llama-server, for one, closes each connection that it offers to keep
         seen = self._has_content and not self._may_restart
         if delay is None or seen or now + delay >= self._give_up_at:
             if isinstance(error, ProviderError) and error.retry_after and error.retryable:

@@ -25,7 +25,11 @@ class Expired(Exception):
 class Broken(Exception):
     """The connection could not be made, or failed."""
 
-    def __init__(self, error: BaseException, *, permanent: bool = False) -> None:
+    def __init__(
+        self, error: BaseException, *, permanent: bool = False, stale: bool = False
+    ) -> None:
+        self.stale = stale
+        """Whether a connection kept from an earlier call gave no response."""
         chain = list(_unwrapped(error))
         self.error = next((link for link in chain if str(link)), error)
         self.permanent = permanent or any(isinstance(link, _PERMANENT) for link in chain)

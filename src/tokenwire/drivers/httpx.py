@@ -7,7 +7,7 @@ import inspect
 import math
 import socket
 import time
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
 from types import ModuleType
 from typing import Any, Unpack
 
@@ -85,19 +85,26 @@ class _Backend:
         self.exchanges: set[_Exchange] = set()
         self.errors = (self.package.RequestError, self.package.StreamError, OSError)
 
-    def _request(self, send: Send, now: float, wait: float | None) -> Any:
+    def _request(self, send: Send, now: float, wait: float | None, trace: object) -> Any:
         timeout = self.package.Timeout(wait, connect=_timeout(send.connect_by - now))
         http = send.request
         return self._client.build_request(
-            http.method, http.url, headers=http.headers, content=http.body, timeout=timeout
+            http.method,
+            http.url,
+            headers=http.headers,
+            content=http.body,
+            timeout=timeout,
+            extensions={"trace": trace},
         )
 
-    def fault(self, error: Exception) -> Exception:
+    def fault(self, error: Exception, steps: Sequence[str] = ()) -> Exception:
+        """`steps` are those that httpcore traced on the way to a response's head."""
         if isinstance(error, self.package.TimeoutException):
             return Expired(connecting=isinstance(error, self.package.ConnectTimeout))
         # The text of a proxy's refusal begins with its status.
         refused = isinstance(error, self.package.ProxyError) and str(error).startswith(("3", "4"))
-        return Broken(error, permanent=refused)
+        reused = bool(steps) and steps[0].startswith("http")  # else it began by connecting
+        return Broken(error, permanent=refused, stale=reused)
 
     async def close(self) -> None:
         self.closed = True
@@ -168,11 +175,13 @@ class _BlockingBackend(_Backend):
     now = staticmethod(time.monotonic)
 
     async def open(self, send: Send) -> _BlockingExchange:
-        request = self._request(send, self.now(), _timeout(send.deadline - self.now()))
+        steps: list[str] = []
+        wait = _timeout(send.deadline - self.now())
+        request = self._request(send, self.now(), wait, lambda step, _: steps.append(step))
         try:
             response = self._client.send(request, stream=True, follow_redirects=False)
         except self.errors as error:
-            raise self.fault(error) from None
+            raise self.fault(error, steps) from None
         return _BlockingExchange(self, response)
 
     async def sleep_until(self, deadline: float) -> None:
@@ -220,12 +229,17 @@ class _AsyncBackend(_Backend):
     now = staticmethod(anyio.current_time)
 
     async def open(self, send: Send) -> _AsyncExchange:
-        request = self._request(send, self.now(), None)
+        steps: list[str] = []
+
+        async def trace(step: str, details: object) -> None:
+            steps.append(step)
+
+        request = self._request(send, self.now(), None, trace)
         with anyio.CancelScope(deadline=send.deadline):
             try:
                 response = await self._client.send(request, stream=True, follow_redirects=False)
             except self.errors as error:
-                raise self.fault(error) from None
+                raise self.fault(error, steps) from None
             return _AsyncExchange(self, response)
         raise Expired
 

@@ -117,7 +117,8 @@ class Pool:
         proxy = proxy_for(*origin, self._env)
         route = (*origin, proxy)
         connection = self._reuse(route)
-        connecting = connection is None
+        reused = connection is not None
+        connecting = not reused
         connection = connection or self.connection_type(self, route)
         self._busy.add(connection)
         try:
@@ -132,7 +133,7 @@ class Pool:
             if isinstance(error, TimeoutError) and error.errno is None:
                 raise Expired(connecting=connecting) from None
             if isinstance(error, OSError | UnicodeError):
-                raise Broken(error) from None
+                raise Broken(error, stale=reused) from None
             raise
         return connection
 

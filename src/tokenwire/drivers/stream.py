@@ -155,7 +155,9 @@ class AsyncStream(CallView):
         if isinstance(fault, Expired):
             events = self.call.timeout(self._now(), connecting=fault.connecting)
         else:
-            events = self.call.failure(fault.error, self._now(), permanent=fault.permanent)
+            events = self.call.failure(
+                fault.error, self._now(), permanent=fault.permanent, stale=fault.stale
+            )
         self._attempt_ended(events)
 
     def _attempt_ended(self, events: list[CallEvent]) -> None:
