@@ -1,4 +1,21 @@
-from tokenwire import Message, Reasoning, StopReason, Text, ToolCall, Usage, decode
+import contextlib
+import http.client
+
+import attrs
+
+from tokenwire import (
+    Decoder,
+    Failed,
+    Message,
+    Reasoning,
+    Request,
+    StopReason,
+    Text,
+    ToolCall,
+    Usage,
+    decode,
+    user,
+)
 
 DIALECTS = ["openai-chat", "anthropic", "ollama", "openai-responses", "gemini", "bedrock"]
 RICH = Message(
@@ -19,3 +36,51 @@ def decoded(dialect, chunks, **head):
 
 def calls_of(message):
     return [(call.id, call.name, call.arguments) for call in message.tool_calls]
+
+
+@attrs.frozen
+class Received:
+    """A response as a plain HTTP client saw it. `cause` is how reading it failed."""
+
+    dialect: str
+    status: int
+    headers: dict
+    body: bytes
+    cause: Exception | None
+
+    def _decoder(self):
+        decoder = Decoder(self.dialect, status=self.status, headers=self.headers)
+        return decoder, [*decoder.feed(self.body), *decoder.finish(self.cause)]
+
+    @property
+    def events(self):
+        return self._decoder()[1]
+
+    @property
+    def error(self):
+        return last.error if isinstance(last := self.events[-1], Failed) else None
+
+    def result(self):
+        return self._decoder()[0].result()
+
+
+@contextlib.contextmanager
+def opened(fake, stream=True, **options):
+    """The connection and response of one request."""
+    built = fake.provider(**options).build(Request(messages=[user("Hi")]), stream=stream)
+    connection = http.client.HTTPConnection(fake.url.removeprefix("http://"), timeout=30)
+    with contextlib.closing(connection):
+        connection.request("POST", built.url.removeprefix(fake.url), built.body, built.headers)
+        with connection.getresponse() as response:
+            yield connection, response
+
+
+def send(fake, stream=True, **options):
+    body, cause = b"", None
+    with opened(fake, stream, **options) as (_, response):
+        try:
+            while chunk := response.read1():
+                body += chunk
+        except (OSError, http.client.HTTPException) as error:
+            cause = error
+    return Received(fake.dialect, response.status, dict(response.getheaders()), body, cause)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import find, given, settings
 from hypothesis import strategies as st
@@ -114,3 +116,8 @@ def test_a_stream_shrinks_to_the_one_oddity_that_matters():
 def test_chunkings_and_faults_shrink():
     assert find(chunkings(b"abcdef"), lambda chunks: len(chunks) > 1) == [b"a", b"bcdef"]
     assert find(faults(), lambda fault: isinstance(fault, Cut)) == Cut()
+
+
+def test_the_docs_name_every_oddity():
+    page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text(encoding="utf-8")
+    assert [name for name in ODDITIES if f"`{name}`" not in page] == []
