@@ -1,9 +1,11 @@
 """Ways to run an encoder or a translator, and to read what it wrote."""
 
+import json
+
 import attrs
 
 from tests.decoding import run
-from tokenwire import Encoder, Translator
+from tokenwire import Encoder, SSEDecoder, Translator
 
 DIALECTS = ("openai-chat", "anthropic", "ollama", "openai-responses", "gemini", "bedrock")
 SEQUENTIAL = ("anthropic", "openai-responses", "bedrock")
@@ -35,3 +37,9 @@ def translated(source, target, chunks, cause=None, stream=True, **options):
     translator = Translator(source, target, stream=stream, **options)
     body = b"".join(map(translator.feed, [chunks] if isinstance(chunks, bytes) else chunks))
     return Written(target, stream, body + translator.finish(cause), translator)
+
+
+def payloads(written):
+    """The JSON of each server-sent event."""
+    events = SSEDecoder().feed(written.body)
+    return [json.loads(event.data) for event in events if event.data != "[DONE]"]

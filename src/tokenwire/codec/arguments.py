@@ -47,12 +47,17 @@ class Arguments:
         if isinstance(call, BrokenToolCall):
             if not self._sent:
                 return self._write(unusable_text(call))
-            text = self._respeller.held + (_SPOILER if self.value() is not None else "")
-            return self._write(text) if text else b""
+            held = self._respeller.held
+            return (self._write(held) if held else b"") + self.spoil()
         if not self._sent:
             return self._write(dumps(call.arguments).decode())
-        check_unchanged(call, self.value())
+        if call.arguments != self.value():
+            raise contradiction(call)
         return b""
+
+    def spoil(self) -> bytes:
+        """A delta after which what has been written is not whole."""
+        return b"" if self.value() is None else self._write(_SPOILER)
 
 
 def unusable_text(call: BrokenToolCall) -> str:
@@ -61,11 +66,8 @@ def unusable_text(call: BrokenToolCall) -> str:
     return call.text + _SPOILER if readable else call.text
 
 
-def check_unchanged(call: ToolCall | BrokenToolCall, sent: object) -> None:
-    if not isinstance(call, ToolCall) or call.arguments != sent:
-        raise MalformedError(
-            f"the source changed the arguments of {call.name[:64]!r} after they were sent on"
-        )
+def contradiction(call: ToolCall | BrokenToolCall) -> MalformedError:
+    return MalformedError(f"the source changed its call to {call.name[:64]!r} after it was sent on")
 
 
 def _parse(text: str) -> object:

@@ -279,8 +279,8 @@ class Encoder:
             if delay is not None and not writer.carries_delay:
                 text = f"Retry after {delay:.3f}s. {text}"  # it is too late for a header
             replies = (error.partial, *error.partial.alternatives)
-            broken = [call for reply in replies for call in reply.broken_tool_calls]
-            frame = self._start() + self._sequencer.spoil(broken)
+            whole = {call.id for reply in replies for call in reply.tool_calls}
+            frame = self._start() + self._sequencer.spoil(whole)
             return frame + writer.error_frame(kind, writer.error_body(kind, text, delay))
         self.status = self._status_of(error)
         self.headers = {

@@ -5,11 +5,12 @@ and goes on in a new one. A call cannot be split, so other blocks wait until its
 """
 
 import collections
+from collections.abc import Container
 from typing import NamedTuple, TypeAlias, TypeGuard
 
 from ..dialects.writer import Streamed, WriteDelta, Writer
 from ..model.blocks import Block, BrokenToolCall, Reasoning, Text, ToolCall
-from .arguments import Arguments, check_unchanged
+from .arguments import Arguments, contradiction
 
 Key: TypeAlias = tuple[int, int]
 """A block's choice and index."""
@@ -33,6 +34,8 @@ class Held:
     def end(self, block: Block) -> None:
         self._size += self._writer.hold(block)
         self.ending = block
+        if isinstance(block, ToolCall):
+            self.blank = blank_of(block)  # the rest of its name may have come since
 
     def release(self) -> str:
         """The text of its deltas."""
@@ -55,8 +58,8 @@ class Sequencer:
         self._writer = writer
         self._open: dict[Key, _Open] = {}
         self._waiting: collections.OrderedDict[Key, Held] = collections.OrderedDict()
-        self._closed_calls: dict[Key, object] = {}
-        """The arguments of each call that was closed on the wire before the source ended it."""
+        self._closed_calls: dict[Key, tuple[str, object]] = {}
+        """The name and arguments of each call that was closed before the source ended it."""
 
     def flow(self, key: Key, blank: Streamed) -> tuple[bytes, WriteDelta]:
         """Open a block, or go on with it. The function is good until the next `flow` or `end`."""
@@ -74,7 +77,9 @@ class Sequencer:
         Raises `MalformedError` if it contradicts what has been written.
         """
         if isinstance(block, ToolCall | BrokenToolCall) and key in self._closed_calls:
-            check_unchanged(block, self._closed_calls.pop(key))
+            sent = self._closed_calls.pop(key)
+            if not isinstance(block, ToolCall) or (block.name, block.arguments) != sent:
+                raise contradiction(block)
             return b""
         if key not in self._open:
             if key not in self._waiting and _is_only_text(block):
@@ -93,14 +98,12 @@ class Sequencer:
                 written.append(self._end(key, held.ending))
         return b"".join(written)
 
-    def spoil(self, broken: list[BrokenToolCall]) -> bytes:
-        """Before an error: see that none of these calls is left open with whole arguments."""
-        by_id = {call.id: call for call in broken}
+    def spoil(self, whole: Container[str]) -> bytes:
+        """Before an error: leave no open call looking whole, unless its id is in `whole`."""
         return b"".join(
-            arguments.settle(by_id[blank.id])
+            arguments.spoil()
             for blank, _, arguments in self._open.values()
-            if isinstance(blank, ToolCall) and blank.id in by_id
-            if arguments and arguments.value() is not None
+            if arguments and isinstance(blank, ToolCall) and blank.id not in whole
         )
 
     def _must_wait(self) -> bool:
@@ -118,8 +121,8 @@ class Sequencer:
         if not (self._writer.sequential and self._open):
             return b""
         key, opened = self._open.popitem()
-        if opened.arguments:
-            self._closed_calls[key] = opened.arguments.value()
+        if opened.arguments and isinstance(opened.blank, ToolCall):
+            self._closed_calls[key] = opened.blank.name, opened.arguments.value()
         return self._writer.close(opened.blank, key[0])
 
     def _begin(self, key: Key, blank: Streamed) -> tuple[bytes, WriteDelta]:
@@ -135,9 +138,12 @@ class Sequencer:
             if not is_prose(block):
                 return self._make_way() + self._writer.whole(block, key[0])
             written, _ = self._begin(key, blank_of(block))
-        arguments = self._open.pop(key).arguments
+        blank, _, arguments = self._open[key]
+        if isinstance(block, ToolCall) and isinstance(blank, ToolCall) and block.name != blank.name:
+            raise contradiction(block)
         if arguments and isinstance(block, ToolCall | BrokenToolCall):
             written += arguments.settle(block)
+        del self._open[key]
         return written + self._writer.close(block, key[0])
 
 

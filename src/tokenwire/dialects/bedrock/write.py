@@ -22,6 +22,9 @@ _EXCEPTIONS = {
     ErrorKind.AUTH: "AccessDeniedException",
     ErrorKind.NOT_FOUND: "ResourceNotFoundException",
 }
+# ConverseStream has no such exceptions, so botocore looks for their name and words in headers.
+_UNDECLARED = (ErrorKind.QUOTA_EXHAUSTED, ErrorKind.AUTH, ErrorKind.NOT_FOUND)
+_MAX_HEADER_TEXT = 1000
 _SHORT_DELTA = 256
 
 
@@ -104,7 +107,11 @@ class BedrockWriter(Writer):
 
     def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
         name = _exception(kind)
-        return encode_frame(_headers("exception", name[0].lower() + name[1:]), dumps(body))
+        headers = _headers("exception", name[0].lower() + name[1:])
+        if kind in _UNDECLARED:
+            text = mend_surrogates(body["message"][:_MAX_HEADER_TEXT])
+            headers += encode_headers({":error-code": name, ":error-message": text})
+        return encode_frame(headers, dumps(body))
 
     def _start(self, start: JSONObject) -> bytes:
         return _event("contentBlockStart", contentBlockIndex=self._index, start=start)

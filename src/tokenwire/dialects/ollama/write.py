@@ -71,11 +71,13 @@ class OllamaWriter(Writer):
         return _line(body)
 
     def _object(self, blocks: Sequence[Block]) -> JSONObject:
-        images = [block.data for block in blocks if isinstance(block, Image) and block.data]
+        # The official client cannot parse `message.images`, so this is /api/generate's field.
+        images = (block.data for block in blocks if isinstance(block, Image) and block.data)
         return {
             "model": self.model or "",
             "created_at": datetime.datetime.fromtimestamp(self.created, datetime.UTC),
-            "message": message_json(blocks) | present(images=images or None),
+            "message": message_json(blocks),
+            **present(image=next(images, None)),
             "done": False,
         }
 

@@ -13,7 +13,6 @@ from ...model.blocks import (
     BrokenToolCall,
     Image,
     JSONObject,
-    Opaque,
     Reasoning,
     Refusal,
     Text,
@@ -70,8 +69,7 @@ class ChatWriter(Writer):
     def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
         opening = self._introduce(choice)
         if isinstance(block, ToolCall):
-            index = self._call_indexes[choice, block.id] = self._call_counts[choice]
-            self._call_counts[choice] += 1
+            index = self._call_indexes[choice, block.id] = self._next_call(choice)
             function = {"name": block.name, "arguments": ""}
             call = {"index": index, "id": block.id, "type": "function", "function": function}
             opening += self._chunk({"tool_calls": [call]}, choice)
@@ -96,8 +94,12 @@ class ChatWriter(Writer):
         return b""
 
     def whole(self, block: Block, choice: int) -> bytes:
-        delta = self._fields([block])
-        return self._introduce(choice) + self._chunk(delta, choice) if delta else b""
+        if not (delta := self._fields([block])):
+            return b""
+        opening = self._introduce(choice)
+        if calls := delta.get("tool_calls"):
+            delta["tool_calls"] = [call | {"index": self._next_call(choice)} for call in calls]
+        return opening + self._chunk(delta, choice)
 
     def finish(self, message: Message) -> bytes:
         choices = list(zip(self.choices, (message, *message.alternatives), strict=True))
@@ -166,12 +168,18 @@ class ChatWriter(Writer):
                 image = {"type": "image_url", "image_url": {"url": url}, "index": self._images}
                 lists["images"].append(image)
                 self._images += 1
-            elif isinstance(block, Opaque) and block.type == "executed_tool":
+            elif block.type == "custom_tool_call" and "custom" in block.data:
+                lists["tool_calls"].append(block.data)
+            elif block.type == "executed_tool":
                 lists["executed_tools"].append(block.data)
             elif block.type == "audio":
                 fields["audio"] = block.data
         joined = {key: "".join(pieces) for key, pieces in texts.items()}
         return {key: value for key, value in (joined | lists | fields).items() if value}
+
+    def _next_call(self, choice: int) -> int:
+        self._call_counts[choice] += 1
+        return self._call_counts[choice] - 1
 
     def _introduce(self, choice: int) -> bytes:
         if choice in self._call_counts:
