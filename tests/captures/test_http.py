@@ -147,3 +147,13 @@ def test_content_encodings(encoding, body):
 def test_what_cannot_be_read_says_why(data, words):
     with pytest.raises(FormatError, match=words):
         read(data)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [b"content-length: 101\r\n\r\n", b"transfer-encoding: chunked\r\n\r\n" + chunked([b"x"] * 101)],
+    ids=["length", "chunked"],
+)
+def test_a_request_is_capped(rest):
+    with pytest.raises(FormatError, match="request's body is over 100 bytes"):
+        read(b"POST / HTTP/1.1\r\n" + rest, max_bytes=100)

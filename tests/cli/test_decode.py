@@ -9,6 +9,7 @@ from tests.captures.files import (
     ANSWER,
     HTTP,
     SAMPLES,
+    SSE_HEAD,
     STORED,
     THINKING,
     capture,
@@ -165,6 +166,12 @@ def test_text_shows_as_it_arrives_and_ctrl_c_is_clean():
         read_until(process.stdout, b"Hello")
         process.send_signal(signal.SIGINT)
         assert (process.wait(PATIENCE), process.stderr.read()) == (130, b"")
+
+
+def test_a_pipe_that_is_past_a_limit_is_not_waited_for():
+    with spawn("decode", "-") as process:
+        process.stdin.write(SSE_HEAD + chat_frame("a") + b'data: {"choices":%b\n\n' % (b"[" * 2000))
+        assert process.wait(PATIENCE) == 6
 
 
 def test_a_closed_pipe_is_quiet(tmp_path):

@@ -1,7 +1,10 @@
+import os
+import subprocess
+
 import pytest
 
 from tests.captures.files import SAMPLES
-from tests.cli.running import run
+from tests.cli.running import COMMAND, PATIENCE, run, spawn
 from tokenwire.cli import COMMANDS
 
 
@@ -34,3 +37,18 @@ def test_a_mistake_gets_a_message(argv, words):
     result = run(*argv, stdin=b'{"tokenwire_capture":1}\n')
     assert (result.status, result.out) == (2, "")
     assert words in result.err
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a full device")
+def test_a_full_disk():
+    with (
+        open("/dev/full", "wb") as full,
+        spawn("decode", SAMPLES / "cut.sse", stdout=full) as process,
+    ):
+        assert process.wait(PATIENCE) == 2
+        assert process.stderr.read() == b"tokenwire: [Errno 28] No space left on device\n"
+
+
+def test_closed_output_still_gives_the_status():
+    argv = ["sh", "-c", '"$@" >&- 2>&-', "sh", *COMMAND, "decode", SAMPLES / "cut.sse"]
+    assert subprocess.run(argv).returncode == 3

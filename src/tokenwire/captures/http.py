@@ -48,7 +48,7 @@ def read_http(source: Source, max_bytes: int) -> Iterator[CapturedResponse]:
             yield _no_response(request, "the file stops inside an HTTP head")
             return
         if sent := _request_line(first):
-            request = _request(source, sent[1].decode(), sent[2].decode("latin-1"), headers)
+            request = _request(sent, headers, _request_body(source, headers, max_bytes))
             continue
         if (line := _status_line(first)) is None:
             raise FormatError(f"expected an HTTP status line, found {first[:60]!r}")
@@ -81,13 +81,24 @@ def _read_head(source: Source) -> tuple[bytes, dict[str, str] | None]:
     return first, joined_headers((name, " ".join(value.split())) for name, value in parsed.items())
 
 
-def _request(source: Source, method: str, target: str, headers: dict[str, str]) -> HTTPRequest:
-    if "chunked" in headers.get("transfer-encoding", "").lower():
-        body = b"".join(chunk.data for chunk in _dechunked(source))
-    else:
-        body = source.read(_length(headers) or 0)
+def _request(line: re.Match[bytes], headers: dict[str, str], body: bytes) -> HTTPRequest:
+    target = line[2].decode("latin-1")
     url = f"http://{headers.get('host', '')}{target}" if target.startswith("/") else target
-    return HTTPRequest(method, url, RequestHeaders(headers), body)
+    return HTTPRequest(line[1].decode(), url, RequestHeaders(headers), body)
+
+
+def _request_body(source: Source, headers: dict[str, str], max_bytes: int) -> bytes:
+    too_large = FormatError(f"a request's body is over {max_bytes:,} bytes (max_bytes)")
+    if "chunked" not in headers.get("transfer-encoding", "").lower():
+        if (length := _length(headers) or 0) > max_bytes:
+            raise too_large
+        return source.read(length)
+    body = bytearray()
+    for chunk in _dechunked(source):
+        body += chunk.data
+        if len(body) > max_bytes:
+            raise too_large
+    return bytes(body)
 
 
 def _no_response(request: HTTPRequest | None, detail: str) -> CapturedResponse:

@@ -2,9 +2,10 @@
 
 import argparse
 import importlib
-import os
 import sys
 from collections.abc import Sequence
+
+from .terminal import abandon_output, complain, prepare_streams
 
 COMMANDS = {
     "decode": "show what a saved or piped response says, and whether it is whole",
@@ -25,15 +26,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             print(file=sys.stderr)
         return 130
     except BrokenPipeError:
-        # Python flushes at exit, which would fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        abandon_output()
         return 141
 
 
 def _main(argv: list[str]) -> int:
+    # Imported here so that Ctrl-C is already handled while attrs loads.
     from ..model.errors import StreamError, TokenwireError
     from .exits import Exit, UsageError, exit_for
-    from .terminal import complain, prepare_streams
 
     prepare_streams()
     try:

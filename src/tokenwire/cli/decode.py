@@ -6,7 +6,7 @@ from typing import Any
 
 from ..captures import CapturedResponse, Timing, UnknownFormat
 from ..json.codec import present
-from ..model.errors import MalformedError
+from ..model.errors import LimitError, MalformedError
 from ..model.events import Failed, TextDelta, Unknown
 from .exits import Exit, exit_for, outcome_of
 from .inputs import add_input_arguments, describe, responses
@@ -45,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
                 status = status or exit_for(report.error)
                 if args.strict and report.notes:
                     status = status or Exit.CHECK_FAILED
+                if isinstance(report.error, LimitError) and args.file == "-":
+                    break  # the rest of this response may never end
         except UnknownFormat as unknown:
             bar.clear()
             _show_unknown(MalformedError(str(unknown), raw=unknown.raw), args.view)

@@ -52,14 +52,24 @@ def columns(stream: TextIO) -> int:
 
 def complain(message: str) -> None:
     """Tell the user what went wrong, on standard error."""
-    sys.stdout.flush()
+    try:
+        sys.stdout.flush()
+    except OSError:  # such as a full disk, which may be the complaint
+        abandon_output()
     print(paint("tokenwire:", "red", sys.stderr), safe(message), file=sys.stderr)
+
+
+def abandon_output() -> None:
+    """Python flushes standard output at exit, which would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def prepare_streams() -> None:
     """Models write any character, and a stream's encoding may not have it."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # the shell closed it
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
 
 
