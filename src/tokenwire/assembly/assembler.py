@@ -27,17 +27,19 @@ from ..model.events import (
     Note,
     Start,
     ThawedDelta,
+    ToolCallDelta,
     ToolCallStart,
     Unknown,
     thawed,
 )
 from ..model.limits import Limits
 from ..model.message import GOOD_ENDINGS, NO_USAGE, Message, Origin, StopReason, Usage
-from .drafts import CallDraft, Draft, RefusalDraft
+from .drafts import CallDraft, Draft, OpaqueDraft, RefusalDraft
 from .notes import NOTES
 
 T = TypeVar("T")
 D = TypeVar("D", bound=Draft)
+Q = TypeVar("Q", bound=OpaqueDraft)
 
 PIECE_OVERHEAD = 64
 """About what Python spends on a short string and its place in a list."""
@@ -172,6 +174,15 @@ class Assembler:
             draft.keeps_text = self._retain
         return draft
 
+    def open_opaque(self, kind: type[Q], name: str, data: JSONObject, choice: int = 0) -> Q:
+        """Open a block that is kept in the vendor's own shape."""
+        self.keep_frame()
+        self.unreported += 1
+        data = self.plain(data)
+        draft = self.open(kind, choice)
+        draft.type, draft.data = mend_surrogates(name), data
+        return draft
+
     def flow(self, kind: type[D], choice: int = 0) -> D:
         """The block that text with no block of its own continues. The next block closes it."""
         state = self._choices.get(choice) or self.choice(choice)
@@ -182,10 +193,10 @@ class Assembler:
 
     def add(self, block: Block, choice: int = 0) -> None:
         """Add a block that arrived whole and has no deltas."""
+        self.keep_frame()
         state = self._make_way(choice)
         self.events.append(BlockEnd(state.count, block, choice))
         if self._retain:
-            self.keep_frame()
             state.blocks[state.count] = block
         else:
             self._held_blocks -= 1
@@ -270,7 +281,7 @@ class Assembler:
         call_id, name = mend_surrogates(call.id), mend_surrogates(call.name)
         self.events.append(ToolCallStart(call.index, call_id, name, call.choice))
         if call.pieces and call.text:
-            self.append(call, call.pieces.pop())
+            self.events.append(ToolCallDelta(call.index, call.text, call.choice))
 
     def whole_call(
         self, id: str | None, name: str | None, arguments: Any, choice: int

@@ -143,11 +143,7 @@ class AnthropicReader(Reader):
                 out.keep_frame()
                 self._starting_inputs[index] = block["input"]
         else:
-            draft = out.open(OpaqueDraft)
-            out.keep_frame()
-            out.unreported += 1
-            draft.data = out.plain(block)
-            draft.type = str(draft.data.get("type"))
+            draft = out.open_opaque(OpaqueDraft, str(kind), block)
         self._open[index] = draft
 
     def _delta(self, index: int, delta: _Delta) -> Draft | None:

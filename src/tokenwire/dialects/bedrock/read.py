@@ -157,9 +157,8 @@ class BedrockReader(Reader):
         kind = "toolUse" if use else "image" if start.image else "toolResult"
         data = to_builtins(use) if use else start.image or start.tool_result
         if isinstance(data, dict):
-            draft = self._open[index] = out.open(_ImageDraft if start.image else OpaqueDraft)
-            out.keep_frame()
-            draft.type, draft.data = kind, out.plain(data)
+            form = _ImageDraft if start.image else OpaqueDraft
+            self._open[index] = out.open_opaque(form, kind, data)
         elif start != _NOTHING:
             self._delta(index, start)
         else:

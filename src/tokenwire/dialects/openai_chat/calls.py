@@ -18,7 +18,7 @@ class _CustomDraft(OpaqueDraft):
 
     def block(self, cut: bool, max_depth: int, note: Callable[[str], None]) -> Block:
         data = self.data | {"custom": self.data["custom"] | {"input": self.text}}
-        return Opaque("custom_tool_call", data | {CUT_INPUT: self.text} if cut else data)
+        return Opaque(self.type, data | {CUT_INPUT: self.text} if cut else data)
 
 
 class CallRouter:
@@ -76,9 +76,9 @@ class CallRouter:
         out, custom = self._out, fragment.custom or {}
         draft = self._customs.get(fragment.index)
         if whole or draft is None or fragment.id not in (None, "", draft.data["id"]):
-            draft = self._customs[fragment.index] = out.open(_CustomDraft, self._choice)
-            out.keep_frame()
-            draft.data = out.plain({"id": fragment.id, "type": "custom", "custom": custom})
+            data = {"id": fragment.id, "type": "custom", "custom": custom}
+            draft = out.open_opaque(_CustomDraft, "custom_tool_call", data, self._choice)
+            self._customs[fragment.index] = draft
         if isinstance(text := custom.get("input"), str):
             out.append(draft, text)
 
