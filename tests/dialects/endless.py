@@ -21,7 +21,8 @@ def inputs(wire):
     yield "nesting", text, wire.wrap(b'{"a":%b}' % DEEP.encode(), delta)
     yield "document", b'{\n"a":"', filler.encode()
     if wire.streams_arguments:
-        yield "argument", call, wire.frame(wire.delta("call", filler))
+        opened = call + wire.frame(wire.delta("call", '{"content": "😀'))
+        yield "argument", opened, wire.frame(wire.delta("call", "one line of code\\n" * 3000))
         yield "deep argument", wire.body(*wire.reply(("call", [DEEP])), *wire.trailer), None
     else:
         yield "argument", call, wire.frame(wire.delta("call", json.dumps({"a": filler})))
@@ -33,6 +34,8 @@ def inputs(wire):
     if wire not in (BEDROCK, OLLAMA):
         yield "event", text + unended, b"\ndata: " + filler.encode()
     if wire is CHAT:
+        opened = wire.frame(wire.fragment('{"rows": [', "save"))
+        yield "argument of objects", opened, wire.frame(wire.fragment("{}," * 20_000))
         yield "tiny deltas", text, wire.frame(wire.delta("text", "é😀")) * 500
 
 

@@ -17,7 +17,8 @@ pytestmark = pytest.mark.parametrize("wire", WIRES, ids=repr)
 
 LIMIT_MET = {
     **dict.fromkeys(["line", "event", "document"], "max_frame_bytes"),
-    **dict.fromkeys(["text", "argument", "tiny deltas"], "max_message_size"),
+    **dict.fromkeys(["text", "tiny deltas"], "max_message_size"),
+    **dict.fromkeys(["argument", "argument of objects"], "max_message_size"),
     **dict.fromkeys(["nesting", "deep argument"], "max_depth"),
 }
 

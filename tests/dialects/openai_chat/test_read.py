@@ -196,6 +196,10 @@ FRAGMENTS = {
     "one id for both": ([(A, "f", 0, "x"), (B, "g", 1, "x")], [ONE, TWO]),
     "id and name repeated": ([(A[:3], "f", 0, "x"), (A[3:], "f", 0, "x")], [ONE]),
     "id changes": ([(A[:3], "f", 0, "x"), (A[3:], None, 0, "y")], [ONE]),
+    "index counts fragments": (
+        [("", "f", 0, "x"), (A[:3], None, 1, None), (A[3:], None, 2, None)],
+        [ONE],
+    ),
     "name late": ([(A, None, 0, "x"), (None, "f", 0, None)], [ONE]),
     "name in pieces": ([("", "get_", 0, "x"), ("", "time", 0, None)], [("get_time", {})]),
     "object arguments": ([({"a": 1}, "f", 0, "x")], [ONE]),
@@ -214,6 +218,19 @@ def test_fragments_find_their_calls(fragments, calls):
     assert outcome.calls == calls and not outcome.whole.broken_tool_calls
     assert [start.name for start in outcome.of(ToolCallStart)] == [name for name, _ in calls]
     assert {type(event) for event in outcome.events[-len(calls) - 1 :]} == {BlockEnd, Done}
+
+
+def test_an_invented_id_differs_between_turns():
+    turns = [CHAT.read(fragment("", "f") | {"id": id}, STOP, DONE).whole for id in ("r1", "r2")]
+    assert turns[0].tool_calls[0].id != turns[1].tool_calls[0].id
+
+
+def test_a_custom_tools_input_is_joined_and_is_no_call():
+    first = {"index": 0, "id": "x", "type": "custom", "custom": {"name": "sql", "input": "SEL"}}
+    (block,) = blocks_of(
+        {"tool_calls": [first]}, {"tool_calls": [{"index": 0, "custom": {"input": "ECT"}}]}
+    )
+    assert (type(block), block.data["custom"]) == (Opaque, {"name": "sql", "input": "SELECT"})
 
 
 def test_the_native_reason_shows_a_call_to_be_cut():
