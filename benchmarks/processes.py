@@ -66,4 +66,4 @@ def python(*arguments, expected, read=bytes.strip, stdin=b""):
 
 
 def race_processes(contenders, effort):
-    return race(contenders, attrs.evolve(effort, budget=effort.budget * 8), children_time)
+    return race(contenders, attrs.evolve(effort, budget=effort.budget * 4), children_time)

@@ -144,13 +144,14 @@ def httpx_sse_events(chunks):
 
 def _official(stream, chunks, capped):
     client, take = sdks.sdk(stream.dialect), TAKE_TEXT[stream.dialect]
+    prime = len(stream.frames[0]) < len(stream.body) / 5  # or the work would be left out with it
 
     def drained():
-        _, events = client.open(chunks)
+        _, events = client.open(chunks, prime)
         return lambda: collections.deque(events, maxlen=0)
 
     def kept():
-        first, events = client.open(chunks)
+        first, events = client.open(chunks, prime)
         return lambda: list(itertools.chain(first, events))
 
     def text_of(events):

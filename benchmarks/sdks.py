@@ -102,14 +102,15 @@ class SDK:
         self.answer = lambda body: chunks
         self.content_type = content_type
 
-    def open(self, chunks):
+    def open(self, chunks, prime):
         """The plain iterator over a response, with the request already sent.
 
-        Two SDKs send nothing until their first event is asked for, so that one is returned apart.
+        Two SDKs send nothing until their first event is asked for. With `prime`, that one is
+        taken now and returned apart.
         """
         self.serve(chunks)
         events = iter(self.stream(**GREETINGS[self.dialect]))
-        return [next(events)] if self.dialect in ("ollama", "gemini") else [], events
+        return [next(events)] if prime and self.dialect in ("ollama", "gemini") else [], events
 
     def as_payload(self, event):
         """An event as the JSON that it came from."""

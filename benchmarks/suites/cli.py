@@ -7,11 +7,13 @@ import re
 import tempfile
 from pathlib import Path
 
+import httpx
+
 from tokenwire.captures import read_capture
 
 from .. import files, readers
 from ..load import plan
-from ..processes import KEY_VARIABLE, load_server, python, race_processes
+from ..processes import KEY_VARIABLE, load_server, python, race_processes, started
 from ..report import LINEAR, Table, Target, figure, times
 from ..timing import plain, race
 
@@ -32,8 +34,13 @@ def _text_of_trace(printed):
     return "".join(map(json.loads, re.findall(rb'TextDelta +\[0\] (".*")', printed)))
 
 
+def _served(path):
+    with started("-m", "tokenwire", "serve", path, "--flat-out") as process:
+        return httpx.post(process.stdout.readline().decode().strip(), trust_env=False).content
+
+
 def commands(stream, path, url):
-    """Each command, reading `stream` from a file, a pipe or a server, and giving its text back."""
+    """Each command, reading `stream` from a file, a pipe or a server."""
     text = stream.deltas
 
     def command(*arguments, read, expected=text, stdin=b""):
@@ -54,6 +61,10 @@ def commands(stream, path, url):
         ),
         "record": command("record", read=text_in, stdin=stream.body),
         "chat": shown("chat", "openai/gpt-4o", "Hi", *server),
+        "serve": plain(lambda: _served(path), stream.body),
+        "fuzz --replay": command(
+            *("fuzz", path, "--replay", "--", "cat"), read=lambda out: out[:6], expected=b"passed"
+        ),
     }
 
 
@@ -78,7 +89,9 @@ def _commands(effort):
         # Work that is under a tenth of the start-up cannot be told from its noise.
         growth[name] = (larger - start) / max(usual - start, start / 10) / 10
     yield table
-    yield Target("A command's cost an event after start-up, at 10x", growth, floor=LINEAR, at_most=True)
+    yield Target(
+        "A command's cost an event after start-up, at 10x", growth, floor=LINEAR, at_most=True
+    )
 
 
 def _captures(effort):

@@ -8,8 +8,11 @@ from ..processes import load_server, run_python
 from ..report import Table, Target, figure
 
 PACKAGES = ("openai", "aiohttp", "httpx", "trio", "httptools", "orjson")
-LOADS = {100: (75, 0.02), 1000: (20, 0.1)}
-"""For each number of streams: the deltas in a stream, and the seconds between them."""
+LOADS = {100: (40, 0.04), 1000: (10, 0.25)}
+"""For each number of streams: the deltas in a stream, and the seconds between them.
+
+The pace is one that the slowest client keeps up with. Falling behind would batch its reads.
+"""
 PATIENCE = 30
 
 
