@@ -116,7 +116,7 @@ class Assembler:
         self._retain = retain
         self._id: str | None = None
         self._model: str | None = None
-        self._id_seed = b""
+        self._id_seed = 0
         self._choices = {0: Choice()}
         self._held_blocks = 0
         self._charged_frame = -1
@@ -261,6 +261,9 @@ class Assembler:
         call = self.open(CallDraft, choice)
         call.id, call.name = id or "", name or ""
         self.charge(call, len(call.id) + len(call.name))
+        # With no randomness here, this frame makes an invented id differ from other turns'.
+        if not (id or self._id_seed):
+            self._id_seed = zlib.crc32(self.frame)
         return call
 
     def charge(self, draft: Draft, size: int) -> None:
@@ -275,9 +278,8 @@ class Assembler:
             return
         call.announced = True
         if not call.id:
-            # With no randomness here, the frame makes the id differ from those of other turns.
-            self._id_seed = self._id_seed or b"%08x" % zlib.crc32(self.frame)
-            call.id = f"{INVENTED_ID_PREFIX}{self._id_seed.decode()}_{call.choice}_{call.index}"
+            seed = self._id_seed or zlib.crc32(self.frame)
+            call.id = f"{INVENTED_ID_PREFIX}{seed:08x}_{call.choice}_{call.index}"
         call_id, name = mend_surrogates(call.id), mend_surrogates(call.name)
         self.events.append(ToolCallStart(call.index, call_id, name, call.choice))
         if call.pieces and call.text:
@@ -427,6 +429,9 @@ class Assembler:
     def _end(self, state: Choice, draft: Draft, cut: bool) -> None:
         if isinstance(draft, CallDraft):
             self.announce(draft)
+            if draft.starting_input and not draft.text:
+                draft.closed_up = True
+                self.append(draft, draft.starting_input)
         if draft.high_half:
             draft.high_half = ""
             self.append(draft, "\ufffd")

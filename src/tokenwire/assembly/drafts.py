@@ -100,6 +100,8 @@ class CallDraft(Draft):
     name = ""
     closed_up = False
     """The server sent the arguments as an object, which it may have closed up after a cut."""
+    starting_input = ""
+    """What came with the start of the call. It is a placeholder, unless no deltas follow."""
     fault = ""
     """Why the vendor says that this call is not whole."""
 
@@ -131,10 +133,14 @@ class CallDraft(Draft):
         text = self.text
         if not text or text.isspace():
             return {}
+        if cut and not text.rstrip().endswith(("}", "null")):
+            raise BadJSON("", cut=True)
         try:
             arguments, repaired = loads(text.encode(), max_depth)
         except TooDeep:
             raise
+        except MemoryError:
+            raise BadJSON("the arguments are too large for the memory there is") from None
         except BadJSON as fault:
             raise BadJSON(f"the arguments are not JSON: {fault}", cut=fault.cut) from None
         if repaired:

@@ -377,6 +377,7 @@ class Decoder:
         error: StreamError
         if isinstance(fault, StreamError):
             error = fault.with_traceback(None)
+            error.offset = error.offset or out.frame_offset
         elif isinstance(fault, Reported):
             from ..dialects.errors import classify
 

@@ -4,11 +4,13 @@ import re
 
 import attrs
 
+from ..model.errors import LimitError
 from ..model.events import thawed
 from ..model.limits import DEFAULT_LIMITS, Limits
 from .splitter import FrameDecoder, Splitter
 
 LF, CR = 10, 13
+_MAX_LINES = 1_000_000  # a short line takes fifty times its size once it is split off
 _blank_line = re.compile(rb"\n[\r\n]|\r\r").search
 _content = re.compile(rb"[^\r\n]").search
 
@@ -62,6 +64,8 @@ class SSESplitter(Splitter):
 
 def fields(frame: bytes) -> list[tuple[bytes, bytes]]:
     """The name and value of each line of a frame. A comment has an empty name."""
+    if len(frame) > _MAX_LINES and max(frame.count(LF), frame.count(CR)) > _MAX_LINES:
+        raise LimitError(f"an event has over {_MAX_LINES:,} lines", raw=frame)
     pairs = []
     for line in frame.splitlines():  # unlike str, bytes split at CR and LF only
         name, _, value = line.partition(b":")

@@ -10,9 +10,9 @@ import re
 from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import Any
 
-_escape = re.compile(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\')
+_stray_backslash = re.compile(r'\\(?!["/bfnrt]|u[0-9a-fA-F]{4})')
 _surrogate = re.compile("[\ud800-\udfff]").search
-# With stray backslashes doubled, an escape is "invalid" only when the text ends right after it.
+# With stray backslashes escaped, an escape is "invalid" only when the text ends right after it.
 _ENDS_IN_STRING = ("Unterminated string", "Invalid \\uXXXX escape")
 _cut_token = re.compile(r"|t|tr|tru|f|fa|fal|fals|n|nu|nul|-|\.|[eE][+-]?").fullmatch
 
@@ -27,7 +27,7 @@ class BadJSON(ValueError):
 
 def repaired_loads(text: str) -> Any:
     """Parse with both repairs. Lone surrogates stay in values: a partner may come next."""
-    text = _double_stray_backslashes(text)
+    text = _escape_stray_backslashes(text)
     try:
         return json.loads(
             text,
@@ -52,12 +52,13 @@ def unescape(body: str) -> str:
     try:
         value: str = scanstring(body + '"', 0, False)[0]
     except ValueError:
-        value = scanstring(_double_stray_backslashes(body) + '"', 0, False)[0]
+        value = scanstring(_escape_stray_backslashes(body) + '"', 0, False)[0]
     return value
 
 
-def _double_stray_backslashes(text: str) -> str:
-    return _escape.sub(lambda match: match[1] or "\\\\", text)
+def _escape_stray_backslashes(text: str) -> str:
+    # With the escaped backslashes respelled, every one that is left begins an escape or is stray.
+    return _stray_backslash.sub(r"\\u005c", text.replace("\\\\", "\\u005c"))
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

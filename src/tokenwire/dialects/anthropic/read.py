@@ -69,7 +69,6 @@ class AnthropicReader(Reader):
     def __init__(self, out: Assembler) -> None:
         self.out = out
         self._open: dict[int, Draft] = {}
-        self._starting_inputs: dict[int, Any] = {}
         self._inputs: dict[str, int] = {}
 
     @staticmethod
@@ -98,7 +97,7 @@ class AnthropicReader(Reader):
         elif kind == "message_delta":
             self._ending(frame.delta or _Ending(), frame.usage)
         elif kind == "message_stop":
-            self._finish()
+            out.finish()
         elif kind == "error" or frame.error:
             raise Reported({"error": frame.error, "request_id": frame.request_id})
         elif kind in ("message", "") and frame.content is not None and not out.started:
@@ -140,8 +139,8 @@ class AnthropicReader(Reader):
                 out.keep_frame()
                 draft.extra = out.plain(extra)
             if block.get("input") not in (None, {}, ""):
-                out.keep_frame()
-                self._starting_inputs[index] = block["input"]
+                draft.starting_input = dumps(block["input"]).decode()
+                out.charge(draft, len(draft.starting_input))
         else:
             draft = out.open_opaque(OpaqueDraft, str(kind), block)
         self._open[index] = draft
@@ -198,20 +197,7 @@ class AnthropicReader(Reader):
 
     def _close(self, index: int) -> None:
         if (draft := self._open.pop(index, None)) is not None:
-            self._use_starting_input(index, draft)
             self.out.close(draft)
-
-    def _use_starting_input(self, index: int, draft: Draft) -> None:
-        """The `input` of a block's start is a placeholder, unless no deltas follow."""
-        if (given := self._starting_inputs.pop(index, None)) is not None and not draft.text:
-            assert isinstance(draft, CallDraft)
-            draft.closed_up = True
-            self.out.append(draft, dumps(given).decode())
-
-    def _finish(self) -> None:
-        for index, draft in self._open.items():
-            self._use_starting_input(index, draft)
-        self.out.finish()
 
     def _ending(self, ending: _Ending, usage: JSONObject | None) -> None:
         out = self.out

@@ -8,7 +8,7 @@ from msgspec import Struct, to_builtins
 
 from ...assembly import Assembler, CallDraft, Draft, OpaqueDraft, ReasoningDraft, TextDraft
 from ...assembly.drafts import CUT_INPUT
-from ...json.codec import Schema
+from ...json.codec import Schema, dumps
 from ...model.blocks import Block, Image, JSONObject, Opaque
 from ...model.message import StopReason
 from ..reader import Reader, Unrecognised, count, stop_table, total
@@ -153,6 +153,9 @@ class BedrockReader(Reader):
         if use and use.type != "server_tool_use":
             call = self._open[index] = out.open_call(use.tool_use_id, use.name)
             out.announce(call)
+            if use.input:
+                call.starting_input = dumps(use.input).decode()
+                out.charge(call, len(call.starting_input))
             return
         kind = "toolUse" if use else "image" if start.image else "toolResult"
         data = to_builtins(use) if use else start.image or start.tool_result

@@ -10,6 +10,7 @@ from ...model.blocks import Block, Opaque
 from .wire import Fragment, Function
 
 _NO_FUNCTION = Function()
+_MAX_NAME = 4096
 _MAX_WHOLENESS_CHECKS = 16  # each parses all the arguments so far
 
 
@@ -41,12 +42,15 @@ class CallRouter:
         call = self._find(fragment, function)
         # Otherwise, which call it belongs to may have depended on its text.
         plain = call is not None and (fragment.id == call.id or not (fragment.id or name))
+        plain = plain and (fragment.index is None or fragment.index in self._by_index)
         if call is None:
             if not (fragment.id or name or arguments):
                 return None
             call = self._open(fragment, name)
         elif name and name != call.name:
             out.note("split_tool_name")
+            if len(call.name) + len(name) > _MAX_NAME:
+                raise out.malformed(f"makes a tool's name over {_MAX_NAME:,} characters")
             out.charge(call, len(name))
             call.name += name
             plain = False
@@ -95,7 +99,10 @@ class CallRouter:
         call = self._last if fragment.index is None else self._by_index.get(fragment.index)
         if call is None:
             # Some servers give parallel calls one id; others count fragments in `index`.
-            return None if function.name or not fragment.id else self._by_id.get(fragment.id)
+            if fragment.id or function.name:
+                return None if function.name else self._by_id.get(fragment.id or "")
+            last = self._last
+            return last if last and not self._starts_anew(last, function) else None
         if fragment.id == call.id or not (fragment.id or function.name):
             return call
         if fragment.id and call.id:

@@ -23,6 +23,7 @@ class OutputItem:
         self.finished = False
         self.drafts: dict[Label, Draft] = {}
         self._streamed: set[Label] = set()
+        self._streamed_drafts: set[Draft] = set()
         self._checked: set[Label] = set()
         self._filled = False
         self._extra: JSONObject = {}
@@ -56,10 +57,13 @@ class OutputItem:
             if label not in self._streamed:
                 self.out.charge(draft, _LABEL_SIZE)
                 self._streamed.add(label)
+                self._streamed_drafts.add(draft)
             self.out.append(draft, text)
         return draft
 
     def part_done(self, label: Label, text: object) -> None:
+        if isinstance(text, dict) and self.kind == "function_call":
+            text = dumps(text).decode()
         if not text or not isinstance(text, str):
             return
         if label not in self._streamed:
@@ -168,7 +172,7 @@ class OutputItem:
         """Append what the deltas left out."""
         self._filled = True
         if not draft.keeps_text:
-            agrees, rest = True, "" if self._was_streamed(draft) else final
+            agrees, rest = True, "" if draft in self._streamed_drafts else final
         else:
             have, final = draft.text, mend_surrogates(final)
             agrees = final.startswith(have)
@@ -182,11 +186,6 @@ class OutputItem:
                 # A lost delta can leave arguments that parse and are wrong, so the final form wins.
                 self.out.charge(draft, len(final))
                 draft.pieces[:] = [final]
-
-    def _was_streamed(self, draft: Draft) -> bool:
-        if self.kind != "message":
-            return bool(self._streamed)
-        return any(self.drafts.get(label) is draft for label in self._streamed)
 
 
 def _whole_item(kind: str, item: JSONObject) -> Image | Opaque:
