@@ -109,6 +109,11 @@ class ResponseParser:
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) < 200:
+            if (
+                dict(self.headers).keys() & {b"content-length", b"transfer-encoding"}
+                and status > 103
+            ):
+                raise HTTPError("an interim response has a body")
             self.headers.clear()
             return
         self.status = status
