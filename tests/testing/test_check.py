@@ -191,7 +191,7 @@ def test_what_cannot_be_checked_is_refused():
 
 
 def test_our_decoder_passes_on_real_bodies():
-    whole = [case for case in cases() if case.expect["outcome"] == "complete"]
+    whole = [case for case in cases() if case.expect.get("outcome") == "complete"]
     assert whole
     for case in whole[:: len(whole) // 40 + 1]:
         parse = lambda chunks, case=case: decoded(case.dialect, chunks)  # noqa: E731
