@@ -12,16 +12,16 @@ OURS, THEIRS = "#0b6bcb", "#a3adb8"
 
 @attrs.frozen
 class Chart:
-    """All bars share one linear scale. The first of each group is ours."""
+    """Each group has its own linear scale, and its first bar is ours."""
 
     title: str
     groups: dict[str, dict[str, float]]
 
     def svg(self):
-        scale = LONGEST_BAR / max(max(bars.values()) for bars in self.groups.values())
         shapes = [_text(16, 26, self.title, 'font-size="15" font-weight="bold"')]
         y = 46
         for group, bars in self.groups.items():
+            scale = LONGEST_BAR / max(bars.values())
             shapes.append(_text(16, y + 11, group, 'font-weight="bold"'))
             for place, (name, value) in enumerate(bars.items()):
                 length = value * scale

@@ -74,12 +74,14 @@ def _long_streams(inputs, chunking, size, effort):
         medians = {
             dialect: {
                 column: statistics.median(each[column] for each in rows.values())
-                for column in (OURS, HAND, ASSEL, HTTPX_SSE, BUFFER, SDK)
+                for column in (OURS, HAND, HTTPX_SSE, ASSEL, BUFFER, SDK)
                 if column in next(iter(rows.values()))
             }
             for dialect, rows in results.items()
         }
-        yield Chart(f"CPU microseconds an event, {chunking} (shorter is better)", medians)
+        yield Chart(
+            f"CPU microseconds an event, {chunking} (each dialect to its own scale)", medians
+        )
 
 
 def _our_sse_events(chunks):
