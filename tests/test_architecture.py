@@ -9,7 +9,7 @@ import tokenwire
 
 SOURCE = Path(tokenwire.__file__).parent
 CORE = ["model", "framing", "json", "assembly", "dialects", "codec", "calls"]
-LAYERS = [*CORE, "extras", "captures", "drivers", "testing", "cli"]
+LAYERS = [*CORE, "extras", "lazy", "captures", "drivers", "testing", "cli"]
 IO_MODULES = set(
     """anyio asyncio botocore http httpx httpx2 io logging pathlib select selectors socket
     ssl subprocess sys tempfile threading time trio uuid""".split()
@@ -34,7 +34,7 @@ def imports(layer):
             yield from ([*module, alias.name] for alias in node.names)
 
 
-@pytest.mark.parametrize("layer", [layer for layer in LAYERS if layer != "extras"])
+@pytest.mark.parametrize("layer", [layer for layer in LAYERS if (SOURCE / layer).is_dir()])
 def test_imports_point_one_way(layer):
     used = {name[1] for name in imports(layer) if name[0] == "tokenwire"}
     assert used <= set(LAYERS[: LAYERS.index(layer) + 1])

@@ -3,12 +3,13 @@
 Names are imported on first use, so a program that only decodes does not load the rest.
 """
 
-import importlib
 from typing import TYPE_CHECKING
 
+from .lazy import lazy_names
+
 if TYPE_CHECKING:
-    from .calls.call import Call
-    from .calls.loop import ToolLoop
+    from .calls.call import Call, Close, Read, Send, Stop, Wait
+    from .calls.loop import RunTool, ToolLoop
     from .calls.parse import parse_request
     from .calls.policy import Retry, Timeouts
     from .calls.provider import Provider
@@ -95,6 +96,7 @@ __all__ = [
     "Call",
     "CallEvent",
     "Change",
+    "Close",
     "Content",
     "DeadlineError",
     "Decoder",
@@ -129,6 +131,7 @@ __all__ = [
     "ProviderError",
     "Quirks",
     "RawFrame",
+    "Read",
     "Reasoning",
     "ReasoningDelta",
     "Refusal",
@@ -141,10 +144,13 @@ __all__ = [
     "Router",
     "RunDone",
     "RunEvent",
+    "RunTool",
     "SSEComment",
     "SSEDecoder",
+    "Send",
     "ServerSentEvent",
     "Start",
+    "Stop",
     "StopReason",
     "StreamError",
     "SystemMessage",
@@ -168,6 +174,7 @@ __all__ = [
     "UserMessage",
     "Vendor",
     "VendorTool",
+    "Wait",
     "assistant",
     "decode",
     "detect_dialect",
@@ -185,8 +192,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "calls.call": "Call",
-    "calls.loop": "ToolLoop",
+    "calls.call": "Call Close Read Send Stop Wait",
+    "calls.loop": "RunTool ToolLoop",
     "calls.parse": "parse_request",
     "calls.policy": "Retry Timeouts",
     "calls.provider": "Provider",
@@ -228,15 +235,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
-
-    def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
-            if name in names.split():
-                value = globals()[name] = getattr(
-                    importlib.import_module(f".{home}", __name__), name
-                )
-                return value
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+    __getattr__, __dir__ = lazy_names(globals(), _HOMES)

@@ -44,7 +44,12 @@ def newly_loaded(before, statement):
 
 def test_the_plugin_loads_nothing_else():
     loaded = newly_loaded("import pytest", "import tokenwire.testing.plugin")
-    assert loaded == {"tokenwire", "tokenwire.testing", "tokenwire.testing.plugin"}
+    assert loaded == {
+        "tokenwire",
+        "tokenwire.lazy",
+        "tokenwire.testing",
+        "tokenwire.testing.plugin",
+    }
 
 
 def test_only_the_strategies_need_an_extra():

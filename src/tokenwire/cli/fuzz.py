@@ -12,7 +12,7 @@ from ..captures.response import FALLBACK_DIALECT, Body
 from ..testing.layout import Layout
 from ..testing.search import Finding, Outcome, OutOfTime, Search, Trial, trials
 from .exits import Exit, UsageError
-from .inputs import add_input_arguments, one_response, positive
+from .inputs import above_zero, add_input_arguments, one_response, positive
 from .progress import Progress
 from .terminal import duration, safe, safe_line
 
@@ -50,16 +50,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "Exits with 1 if a cut makes the command exit with 0, or a split changes its output."
     )
-
-
-def above_zero(text: str) -> float:
-    """An argparse type."""
-    try:
-        if 0 < (value := float(text)) < math.inf:
-            return value
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -24,8 +24,7 @@ from ..testing.layout import Layout
 from ..testing.replies import Raw, Reply, is_sendable
 from ..testing.server import ReceivedRequest
 from .exits import Exit, UsageError
-from .fuzz import above_zero
-from .inputs import add_input_arguments, responses
+from .inputs import above_zero, add_input_arguments, responses
 from .terminal import safe_line
 
 FAULTS: dict[str, type[Fault]] = {

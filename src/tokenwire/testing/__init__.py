@@ -4,8 +4,9 @@ Names are imported on first use, because every pytest run imports this package f
 The Hypothesis strategies are in `tokenwire.testing.strategies`.
 """
 
-import importlib
 from typing import TYPE_CHECKING
+
+from ..lazy import lazy_names
 
 if TYPE_CHECKING:
     from .check import CheckFailed, Chunks, check_agent, check_parser
@@ -45,12 +46,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
-
-    def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
-            if name in names.split():
-                return getattr(importlib.import_module(f".{home}", __name__), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+    __getattr__, __dir__ = lazy_names(globals(), _HOMES)
