@@ -114,6 +114,8 @@ class ResponseParser:
                 and status > 103
             ):
                 raise HTTPError("an interim response has a body")
+            if status < 100:
+                raise HTTPError("there is no such status")
             self.headers.clear()
             return
         self.status = status
