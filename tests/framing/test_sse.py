@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.decoding import cut_points, drain, in_chunks, split_at
-from tokenwire import ServerSentEvent, SSEComment, SSEDecoder
+from tokenwire import LimitError, ServerSentEvent, SSEComment, SSEDecoder
 from tokenwire.framing.sse import fields, lone_data
 
 many = settings(max_examples=settings.default.max_examples * 4)
@@ -107,3 +107,8 @@ def test_the_shortcut_for_usual_frames_agrees_with_reading_each_field(start, res
 def test_the_shortcut_takes_the_usual_frames():
     assert lone_data(b"data: {}") == (b"", b"{}")
     assert lone_data(b"event: ping\ndata: {}") == (b"ping", b"{}")
+
+
+def test_an_event_of_millions_of_tiny_lines_is_refused():
+    with pytest.raises(LimitError, match="lines"):
+        SSEDecoder().feed(b":\r" * 2_000_000 + b"\r")

@@ -128,3 +128,10 @@ def test_an_unstreamed_reply():
         ToolCall("c", "f", {"a": 1}),
     )
     assert reply("max_tokens", use).whole.tool_calls == []
+
+
+@pytest.mark.parametrize(("pieces", "value"), [([], 1), (['{"a":2}'], 2)])
+def test_the_starting_input_counts_only_when_no_deltas_follow(pieces, value):
+    begun = start(toolUse={"toolUseId": "c", "name": "f", "input": {"a": 1}})
+    deltas = [BEDROCK.delta("call", piece) for piece in pieces]
+    assert read(begun, *deltas).calls == [("f", {"a": value})]

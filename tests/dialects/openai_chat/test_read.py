@@ -278,3 +278,8 @@ THOUGHT = {"completion_tokens_details": {"reasoning_tokens": 3}}
 def test_usage_is_the_latest_of_each_count(last, usage):
     first = HI | {"usage": {"prompt_tokens": 9, "completion_tokens": 1}}
     assert CHAT.read(first, last, DONE).whole.usage == usage
+
+
+def test_a_name_with_no_end_is_refused():
+    error = CHAT.read(*[fragment("", letter * 1000, index=0, id="x") for letter in "abcdef"]).error
+    assert type(error) is MalformedError and "name over 4,096" in str(error)

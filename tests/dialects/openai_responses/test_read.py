@@ -182,3 +182,8 @@ def test_an_unstreamed_reply():
     message = outcome.whole
     assert (message.text, message.reasoning, outcome.calls) == (JSON, JSON, [("save", {"a": 12})])
     assert message.usage == Usage(9, 5, 4, None, 2)
+
+
+def test_arguments_that_a_done_event_gives_as_an_object():
+    done = event("function_call_arguments.done", arguments={"a": 12})
+    assert_holds_the_json_once(read(*begin("call"), done, *ending()), "call")
