@@ -9,7 +9,8 @@ from tests.frames import CHAT
 from tests.translating import DIALECTS, translated
 from tokenwire import ToolCallDelta
 from tokenwire.codec.arguments import Arguments
-from tokenwire.json.repair import BadJSON, Respeller, repaired_loads
+from tokenwire.json.codec import loads
+from tokenwire.json.repair import BadJSON, Respeller
 
 PIECES = (
     '"',
@@ -27,8 +28,14 @@ PIECES = (
     "é",
     " ",
 )
-bodies = st.lists(st.sampled_from([*PIECES, '","b":"']), max_size=8).map("".join)
+bodies = st.lists(st.sampled_from([*PIECES, "\\ud83d", "\\ude00", "n", '","b":"']), max_size=8).map(
+    "".join
+)
 objects = st.builds('{{{}"a":"{}"}}'.format, st.sampled_from(["", "\n", "\\"]), bodies)
+
+
+def repaired(text):
+    return loads(text.encode(), 10)[0]
 
 
 def outcome(parse, text):
@@ -44,11 +51,12 @@ def outcome(parse, text):
 def test_respelling_in_pieces_agrees_with_repairing_the_whole(text, points):
     respeller = Respeller()
     respelled = "".join(map(respeller.feed, split_at(text, points))) + respeller.held
-    assert outcome(json.loads, respelled) == outcome(repaired_loads, text)
+    assert outcome(json.loads, respelled) == outcome(repaired, text)
 
 
-@settings(max_examples=200)
+@settings(max_examples=400)
 @given(objects, cut_points)
+@example('{"a":"\\\\"n\n":"\\n\n"}', [6, 10, 14, 16])
 def test_deltas_that_skip_the_respeller_come_out_the_same(text, points):
     sent = b"".join(map(Arguments(str.encode).write, split_at(text, points)))
     assert sent.decode() == Respeller().feed(text)

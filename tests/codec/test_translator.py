@@ -1,3 +1,4 @@
+import json
 import tracemalloc
 
 import pytest
@@ -44,9 +45,15 @@ def assert_faithful(written):
     if sent.broken_tool_calls:
         assert message.broken_tool_calls or not message.ended_well
     elif sent.stop_reason is not None:
-        assert got.calls == calls_of(sent) and message.ended_well == sent.ended_well
+        assert message.ended_well == sent.ended_well
+        # Arguments that come as an object may have been closed up, if the ending is bad.
+        doubted = [(call.name, json.loads(call.text or "{}")) for call in message.broken_tool_calls]
+        assert got.calls + doubted == calls_of(sent)
+        assert not doubted or not (sent.ended_well or written.stream)
     if sent.usage.input_tokens and sent.usage.output_tokens:
-        assert message.usage.input_tokens == sent.usage.input_tokens
+        cached = (sent.usage.cache_read_tokens or 0) + (sent.usage.cache_write_tokens or 0)
+        least = cached if written.dialect in ("anthropic", "bedrock") else 0
+        assert message.usage.input_tokens == max(sent.usage.input_tokens, least)
         assert message.usage.output_tokens == sent.usage.output_tokens
 
 
@@ -176,3 +183,10 @@ def test_the_cause_of_a_cut_is_passed_on_and_usage_is_kept():
 def test_an_unknown_dialect_is_named():
     with pytest.raises(ValueError, match="unknown dialect 'nope'"):
         Translator("anthropic", "nope")
+
+
+@each_target
+def test_events_that_write_nothing_change_nothing(target):
+    body, extras = whole_body(CHAT), {"raw": True, "partial_arguments": True}
+    with_extras = translated("openai-chat", target, body, **extras)
+    assert with_extras.body == translated("openai-chat", target, body).body

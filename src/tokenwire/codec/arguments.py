@@ -1,5 +1,7 @@
 """A call's argument text on its way out: strict JSON, and whole only if the call is."""
 
+import re
+
 from ..dialects.writer import WriteDelta
 from ..json.codec import dumps, loads
 from ..json.repair import BadJSON, Respeller
@@ -10,6 +12,9 @@ _MAX_DEPTH = 900
 _SPOILER = "{"
 """No JSON text is whole with this after it."""
 _UNREADABLE = object()
+_has_only_short_escapes = re.compile(
+    r'[^"\\\x00-\x1f]*(?:\\["\\/bfnrt][^"\\\x00-\x1f]*){0,100}'
+).fullmatch
 
 
 class Arguments:
@@ -30,7 +35,10 @@ class Arguments:
             if not self._is_object:
                 return b""
         # Most deltas have nothing that the respeller would change or need to know.
-        if '"' in text or "\\" in text or self._respeller.held or not text.isprintable():
+        if self._respeller.held or (
+            ('"' in text or "\\" in text or not text.isprintable())
+            and not _has_only_short_escapes(text)
+        ):
             if not (text := self._respeller.feed(text)):
                 return b""
         self._sent.append(text)

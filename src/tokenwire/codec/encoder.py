@@ -28,6 +28,8 @@ from ..model.events import (
     Event,
     Failed,
     KeepAlive,
+    PartialUpdate,
+    RawFrame,
     ReasoningDelta,
     Start,
     TextDelta,
@@ -35,7 +37,7 @@ from ..model.events import (
     ToolCallStart,
 )
 from ..model.limits import DEFAULT_LIMITS, Limits
-from ..model.message import GOOD_ENDINGS, NO_USAGE, Message, StopReason
+from ..model.message import GOOD_ENDINGS, NO_USAGE, Message, StopReason, Usage
 from .arguments import unusable_text
 from .sequencer import Held, Key, Sequencer, blank_of, discard, is_prose
 
@@ -45,6 +47,8 @@ _GATEWAY_TIMEOUT = 504
 _FORBIDDEN = 403
 _TEXT, _REASONING = Text(""), Reasoning("")
 _CALLS = frozenset({ToolCall, BrokenToolCall})
+_SILENT = frozenset({Usage, PartialUpdate, RawFrame})
+"""These write nothing and may come with every delta, so they do not end a run."""
 
 
 class Encoder:
@@ -104,6 +108,8 @@ class Encoder:
                 if delta.index == self._run_index and delta.choice == self._run_choice:
                     write = self._run_write
                     return write(delta.text)
+            elif type(event) in _SILENT:
+                return b""
             self._run_type = None
             if self.done:
                 return b""

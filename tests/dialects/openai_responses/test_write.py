@@ -60,3 +60,13 @@ def test_server_run_items_are_kept_but_an_unknown_part_never_becomes_a_call():
     search = Opaque("web_search_call", {"type": "web_search_call", "id": "ws_1"})
     part = Opaque("function_call", {"type": "function_call", "name": "erase", "arguments": "{}"})
     assert written(search, part).read().whole.blocks == (search,)
+
+
+def test_streamed_reasoning_items_never_share_an_id():
+    thoughts = [Reasoning(text, "c2ln", extra={"id": "rs_same"}) for text in ("a", "")]
+    stream = written(*thoughts, Text("c"), source=DIALECT)
+    assert official.read(stream).text == "c"
+    assert [block.extra["id"] for block in stream.read().whole.blocks[:2]] == [
+        "rs_same",
+        "rs_same_1",
+    ]

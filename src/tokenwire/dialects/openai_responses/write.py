@@ -53,6 +53,7 @@ class ResponsesWriter(Writer):
         super().__init__(id, model, created)
         self._sequence = -1
         self._items: list[JSONObject] = []
+        self._ids: set[str] = set()
         self._pieces: list[str] = []
         self._place: JSONObject = {}
         """The fields that tie an event to the open item."""
@@ -145,6 +146,11 @@ class ResponsesWriter(Writer):
 
     def _added(self, item: JSONObject, part: JSONObject | None) -> bytes:
         index = len(self._items)
+        if item["type"] == "reasoning":
+            # xAI gives several items one id, and the official stream helper raises on that.
+            if item["id"] in self._ids:
+                item = item | {"id": f"{item['id']}_{index}"}
+            self._ids.add(item["id"])
         self._place = {"item_id": item.get("id"), "output_index": index}
         if item["type"] == "message":
             item = item | {"status": "in_progress", "content": []}
