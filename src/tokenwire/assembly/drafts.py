@@ -17,7 +17,7 @@ from ..model.blocks import (
 )
 from ..model.events import Delta, ReasoningDelta, TextDelta, ToolCallDelta, thawed
 
-_ThawedText = thawed(Text)
+_ThawedText, _ThawedCall = thawed(Text), thawed(ToolCall)
 
 
 class Draft:
@@ -121,7 +121,15 @@ class CallDraft(Draft):
             return BrokenToolCall(
                 call_id, name, self.text, reason, signature=self.signature, extra=self.extra
             )
-        return ToolCall(call_id, name, arguments, signature=self.signature, extra=self.extra)
+        call = _ThawedCall()
+        call.id = call_id
+        call.name = name
+        call.arguments = arguments
+        call.signature = self.signature
+        call.extra = self.extra
+        call.cache = None
+        call.__class__ = ToolCall
+        return call  # type: ignore[no-any-return]
 
     def arguments(self, cut: bool, max_depth: int, note: Callable[[str], None]) -> JSONObject:
         if self.fault:

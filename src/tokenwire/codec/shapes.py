@@ -20,7 +20,7 @@ decode_text = msgspec.json.Decoder(str).decode
 BAD_TEXT = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 MIN_FRAME, _MAX_FRAME = 22, 2048
-_SHAPES_KEPT = 12
+_SHAPES_KEPT = 48  # Responses needs one for each output_index
 _PARSED_BEFORE_LEARNING = 8  # learning costs about as much as parsing this many frames
 _short_runs = itertools.count(1)
 

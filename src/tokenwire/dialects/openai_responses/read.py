@@ -191,8 +191,9 @@ class ResponsesReader(Reader):
 
 def _ids(item: JSONObject) -> list[str | None]:
     """An item's ids, the more dependable first."""
-    ids = (item.get("call_id") if item.get("type") == "function_call" else None, item.get("id"))
-    return [id if isinstance(id, str) else None for id in ids]
+    call_id, id = item.get("call_id"), item.get("id")
+    is_call = type(call_id) is str and item.get("type") == "function_call"
+    return [call_id if is_call else None, id if type(id) is str else None]
 
 
 def _label(frame: Frame, part_type: str) -> tuple[str, int | None]:
