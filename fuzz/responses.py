@@ -94,6 +94,8 @@ def check_translator(data):
     assert sorted(got.reasoning) == sorted(sent.reasoning), written
     assert all(call in _calls(sent) for call in _calls(got)), written
     if sent.ended_well and not sent.broken_tool_calls:
-        assert got.ended_well and len(got.tool_calls) == len(sent.tool_calls), written
+        assert len(got.tool_calls) == len(sent.tool_calls), written
+        # Responses has one word for both good endings, and beside a refusal it means refusal.
+        assert got.ended_well or (target == "openai-responses" and got.refusal), written
     elif sent.stop_reason not in (None, StopReason.STOP, StopReason.TOOL_CALLS):
         assert not got.ended_well, written

@@ -70,3 +70,9 @@ def test_streamed_reasoning_items_never_share_an_id():
         "rs_same",
         "rs_same_1",
     ]
+
+
+def test_calls_beside_a_refusal_are_kept_and_read_as_a_refusal():
+    call = ToolCall("c1", "save", {})
+    got = written(Refusal("No"), call, stop_reason=StopReason.TOOL_CALLS).read()
+    assert (got.calls, got.whole.stop_reason) == ([("save", {})], StopReason.REFUSAL)
