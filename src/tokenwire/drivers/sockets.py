@@ -17,6 +17,8 @@ Route: TypeAlias = tuple[str, str, int, Proxy | None]
 """A scheme, host and port, and the proxy on the way there."""
 
 READ_BYTES = 64 * 1024
+# An epoll object would cost three more system calls for one look at one socket.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 _MAX_IDLE = 100
 _IDLE_SECONDS = 30.0  # under the 60 s after which common load balancers drop a connection unsaid
 
@@ -90,7 +92,7 @@ class Connection:
         """An idle connection with anything to read has been closed by the server."""
         if not self.parser.reusable or self.fileno() < 0:
             return False
-        with selectors.DefaultSelector() as selector:
+        with _Selector() as selector:
             selector.register(self.fileno(), selectors.EVENT_READ)
             return not selector.select(0)
 
