@@ -394,7 +394,7 @@ def test_a_recorder_hears_every_attempt():
         def data(self, chunk, now):
             heard.append(chunk)
 
-        def end(self, how, detail, now):
+        def end(self, how, detail, now, *, deadline):
             heard.append((how, detail))
 
     Played([(200, {}), START, OSError(f"lost {KEY}")], OK, record=Recorder())

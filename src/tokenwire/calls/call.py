@@ -186,7 +186,7 @@ class Call:
         else:
             self._judge_progress(decoder, events, now)
             if decoder.done:
-                return self._ended(events, "closed", "", now)
+                return self._ended(events, "closed", None, now)
         if now >= self._give_up_at or self._silence_left <= 0:
             events += self.timeout(now)
         return events
@@ -234,7 +234,7 @@ class Call:
         """The caller has stopped listening, and closes the connection. Nothing more is sent."""
         self._abandoned = True
         self._reading = None
-        self._end_recording("closed", "", now)
+        self._end_recording("closed", None, now)
 
     def result(self) -> Message:
         """The reply, or the call's error raised."""
@@ -278,7 +278,7 @@ class Call:
         self._has_content = self._stale = False
         self._unreported = 0
         self._allowed = self._silence_left = timeouts.first_content
-        self._end_recording("closed", "", now)
+        self._end_recording("closed", None, now)
         if self._record is not None:
             dialect, vendor = self._provider.dialect, self._provider.vendor.name
             self._recorder = self._record.attempt(http, dialect, vendor, self.attempts, now)
@@ -306,7 +306,7 @@ class Call:
             events = [Failed(cause)]
         else:
             return self._not_reading()
-        return self._ended(events, how, str(cause or ""), now)
+        return self._ended(events, how, cause, now)
 
     def _is_waiting(self) -> bool:
         return self._outcome is None and self._close is None and not self._abandoned
@@ -316,9 +316,11 @@ class Call:
             raise RuntimeError("the call is not waiting for this: follow next_action()")
         return []  # what was already on its way when the attempt ended
 
-    def _ended(self, events: list[Any], how: Ending, detail: str, now: float) -> list[CallEvent]:
+    def _ended(
+        self, events: list[Any], how: Ending, cause: BaseException | None, now: float
+    ) -> list[CallEvent]:
         self._reading = None
-        self._end_recording(how, detail, now)
+        self._end_recording(how, cause, now)
         verdict = events.pop()
         self._close = Close(how == "end" or (how == "closed" and type(verdict) is Done))
         if type(verdict) is Done:
@@ -346,10 +348,11 @@ class Call:
     def _with_failed_usage(self, message: Message) -> Message:
         return attrs.evolve(message, failed_usage=self._failed_usage) if self.retries else message
 
-    def _end_recording(self, how: Ending, detail: str, now: float) -> None:
+    def _end_recording(self, how: Ending, cause: BaseException | None, now: float) -> None:
         if (recorder := self._recorder) is not None:
             self._recorder = None
-            recorder.end(how, self._without_secrets(detail), now)
+            deadline = cause.deadline if isinstance(cause, DeadlineError) else None
+            recorder.end(how, self._without_secrets(str(cause or "")), now, deadline=deadline)
 
     def _redact(self, error: StreamError) -> None:
         """Some servers echo the key in their errors."""

@@ -13,7 +13,8 @@ class AttemptRecorder(Protocol):
 
     def data(self, chunk: bytes, now: float) -> None: ...
 
-    def end(self, how: Ending, detail: str, now: float) -> None: ...
+    def end(self, how: Ending, detail: str, now: float, *, deadline: str | None = None) -> None:
+        """`deadline` is the one that passed, as in `DeadlineError`, if `how` is "timeout"."""
 
 
 class Recorder(Protocol):

@@ -107,8 +107,7 @@ class _Attempt:
     def data(self, chunk: bytes, now: float) -> None:
         self.chunk(Chunk(bytes(chunk), now - self._start))
 
-    def end(self, how: How, detail: str, now: float) -> None:
-        deadline = _deadline_in(detail) if how == "timeout" else None
+    def end(self, how: How, detail: str, now: float, *, deadline: str | None = None) -> None:
         self.finish(Ending(how, detail, now - self._start, deadline))
 
     def head(self, status: int, headers: dict[str, str], time: float | None) -> None:
@@ -142,9 +141,3 @@ class _Attempt:
 
 def _rounded(time: float | None) -> float | None:
     return None if time is None else round(max(time, 0.0), 6)
-
-
-def _deadline_in(detail: str) -> str:
-    """Which deadline `Call.timeout` is describing."""
-    starts = {"the call took": "total", "no connection": "connect", "no content": "first_content"}
-    return next((kind for start, kind in starts.items() if detail.startswith(start)), "stall")
