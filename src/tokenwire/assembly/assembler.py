@@ -107,7 +107,7 @@ class Assembler:
         """Whether the end of input would now be the end of a whole response."""
         self.done: Done | None = None
         self.lenient = False
-        """Whether the current frame took the second route, so its text may hold surrogates."""
+        """Whether the current frame needed `Schema.lenient`, so its text may hold surrogates."""
         self.room = limits.max_message_size
         self.unreported = 0
         """Counts content that made no event, so that it can be told from a stall."""
@@ -181,6 +181,7 @@ class Assembler:
         data = self.plain(data)
         draft = self.open(kind, choice)
         draft.type, draft.data = mend_surrogates(name), data
+        self.charge(draft, 0 if self._retain else len(self.frame))
         return draft
 
     def flow(self, kind: type[D], choice: int = 0) -> D:
@@ -240,7 +241,7 @@ class Assembler:
 
     def sign(self, draft: Draft, signature: str) -> None:
         self.unreported += 1
-        self.keep_frame()
+        self.charge(draft, len(signature))
         draft.signature = mend_surrogates(signature)
 
     def plain(self, value: T) -> T:
@@ -267,10 +268,15 @@ class Assembler:
         return call
 
     def charge(self, draft: Draft, size: int) -> None:
+        """Count something that an open block holds against the message's size."""
+        self.hold(size)
+        draft.size += size
+
+    def hold(self, size: int) -> None:
+        """Count something that a reader holds until the end, whether or not blocks are retained."""
         if size > self.room:
             raise self._too_large()
         self.room -= size
-        draft.size += size
 
     def announce(self, call: CallDraft) -> None:
         """Send the call's `ToolCallStart`, and any arguments that came before it."""
@@ -308,6 +314,7 @@ class Assembler:
     def stop(self, raw: str, reason: StopReason, choice: int = 0) -> None:
         """Record why a choice stopped, in the vendor's word and in ours."""
         state = self.choice(choice)
+        self.hold(len(raw) if choice else 0)
         state.raw_stop_reason, state.stop_reason = mend_surrogates(raw), reason
         if state.waiting is not None:
             self._end(state, state.waiting, cut=reason not in GOOD_ENDINGS)
@@ -370,9 +377,13 @@ class Assembler:
 
     def message(self, *, complete: bool) -> Message:
         """The message as it stands."""
-        others = sorted(self._choices.keys() - {0}) if len(self._choices) > 1 else ()
-        alternatives = tuple([self._message(number, complete) for number in others])
-        return self._message(0, complete, alternatives)
+        if len(self._choices) == 1:
+            return self._message(0, complete, True)
+        first, others = 0, sorted(self._choices.keys() - {0})
+        if complete and not (self._choices[0].count or self._choices[0].stop_reason):
+            first, *others = others  # some gateways number their only choice 1
+        alternatives = tuple([self._message(number, complete, False) for number in others])
+        return self._message(first, complete, True, alternatives)
 
     def whereabouts(self) -> str:
         """Words for what is being written now, or "" between blocks."""
@@ -384,7 +395,9 @@ class Assembler:
                 return f"inside {last.label}"
         return ""
 
-    def _message(self, number: int, complete: bool, others: tuple[Message, ...] = ()) -> Message:
+    def _message(
+        self, number: int, complete: bool, is_main: bool, others: tuple[Message, ...] = ()
+    ) -> Message:
         state = self._choices[number]
         reason = state.stop_reason
         if reason is StopReason.STOP and state.has_refusal:
@@ -404,9 +417,9 @@ class Assembler:
             complete=complete,
             stop_reason=reason,
             raw_stop_reason=state.raw_stop_reason,
-            usage=NO_USAGE if number else self.totals,
+            usage=self.totals if is_main else NO_USAGE,
             alternatives=others,
-            extra=dict(self.extra) if self.extra and not number else None,
+            extra=dict(self.extra) if self.extra and is_main else None,
         )
 
     def _make_way(self, choice: int) -> Choice:

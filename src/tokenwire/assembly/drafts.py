@@ -58,6 +58,8 @@ class Draft:
 
 
 class TextDraft(Draft):
+    """Becomes a `Text`."""
+
     delta = TextDelta
     label = "the answer"
 
@@ -74,6 +76,8 @@ class TextDraft(Draft):
 
 
 class ReasoningDraft(Draft):
+    """Becomes a `Reasoning`."""
+
     delta = ReasoningDelta
     label = "the reasoning"
     redacted = False
@@ -86,6 +90,8 @@ class ReasoningDraft(Draft):
 
 
 class RefusalDraft(Draft):
+    """Becomes a `Refusal`."""
+
     label = "a refusal"
 
     def block(self, cut: bool, max_depth: int, note: Callable[[str], None]) -> Block:
@@ -93,6 +99,8 @@ class RefusalDraft(Draft):
 
 
 class CallDraft(Draft):
+    """Becomes a `ToolCall` if it proves whole, and otherwise a `BrokenToolCall`."""
+
     delta = ToolCallDelta
     label = "a tool call"
     announced = False
@@ -102,6 +110,8 @@ class CallDraft(Draft):
     """The server sent the arguments as an object, which it may have closed up after a cut."""
     starting_input = ""
     """What came with the start of the call. It is a placeholder, unless no deltas follow."""
+    needs_arguments = False
+    """Something suggests that arguments went missing, so having none does not mean `{}`."""
     fault = ""
     """Why the vendor says that this call is not whole."""
 
@@ -140,6 +150,8 @@ class CallDraft(Draft):
             raise BadJSON("the call has no name")
         text = self.text
         if not text or text.isspace():
+            if self.needs_arguments:
+                raise BadJSON("the arguments never arrived")
             return {}
         if cut and not text.rstrip().endswith(("}", "null")):
             raise BadJSON("", cut=True)

@@ -23,13 +23,14 @@ from ..model.errors import MalformedError
 
 _DONE = b"[DONE]"
 _SSE_FIELDS = (b"", b"data", b"event", b"id", b"retry", b"error")
-_PING_NAMES = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
+_PING_TYPES = ("ping", "keepalive", "keep-alive", "keep_alive", "heartbeat")
+_PING_NAMES = tuple(name.encode() for name in _PING_TYPES)
 _is_field_name = re.compile(rb"[\w-]{1,64}").fullmatch
 _ERROR_BODY_BYTES = 1 << 20
 _PAGE_BYTES = 4096
 
 
-class Cut(Exception):
+class UnfinishedFrame(Exception):
     """The last frame is not whole."""
 
 
@@ -61,12 +62,12 @@ class Body:
         raise NotImplementedError
 
     def read_rest(self, rest: bytes) -> None:
-        """Read what the end of input left unterminated, or raise `Cut`."""
+        """Read what the end of input left unterminated, or raise `UnfinishedFrame`."""
         if rest:
             try:
                 self.read(rest.rstrip(b"\r\n"))
             except BadJSON as fault:
-                raise Cut if fault.cut else fault from None
+                raise UnfinishedFrame if fault.cut else fault from None
 
     def deliver(self, payload: bytes, name: bytes | None) -> Draft | None:
         """Give the reader a frame's JSON. Bare JSON has no `name`."""
@@ -93,7 +94,7 @@ class Body:
             raise out.malformed(f"is JSON, but not an object of the {self.dialect} dialect")
         if mismatch is not None and (self.reader.recognises(value) or self.reader.binary):
             raise out.malformed(f"does not fit the {self.dialect} dialect: {str(mismatch)!a}")
-        if name in _PING_NAMES or value.get("type") in ("ping", "keepalive") or not value:
+        if name in _PING_NAMES or value.get("type") in _PING_TYPES or not value:
             out.keep_alive()
         elif not out.started and (other := dialect_of(value)) not in (None, self.dialect):
             raise out.malformed(f"is in the {other} dialect, not {self.dialect}")
@@ -152,6 +153,8 @@ class SSEBody(Body):
                     )
                     raise out.malformed(f"is {kind}")
                 strange = True
+        if len(data) > 1 and data[0].endswith(b"}") and data[1].startswith((b"{", _DONE)):
+            raise out.malformed("holds several events: the blank lines between them are missing")
         if strange and not data:
             out.unknown()
             return None
@@ -188,10 +191,10 @@ class SSEBody(Body):
         ):
             field = lines[-1][0]
             if self.out.started or any(known.startswith(field) for known in _SSE_FIELDS):
-                raise Cut
+                raise UnfinishedFrame
             raise self.out.malformed("is not a server-sent event")
         if _DONE.startswith(data) and data and data != _DONE:
-            raise Cut
+            raise UnfinishedFrame
         super().read_rest(rest)
         self.out.note("no_final_blank_line")
 
@@ -205,6 +208,13 @@ class JSONBody(Body):
         return LineSplitter(limit)
 
     def read(self, frame: bytes) -> Draft | None:
+        if frame.endswith(_DONE) and (reply := _before_done(frame)) != frame:
+            # Some gateways end even an unstreamed reply as they would a stream.
+            if reply:
+                self.deliver(reply, None)
+            if self.out.done is None:
+                self.reader.done_marker()
+            return None
         if not self._is_first:
             return self.deliver(frame, None)
         self._is_first = False
@@ -244,7 +254,7 @@ class ArrayBody(WholeBody):
 
     def read_rest(self, rest: bytes) -> None:
         if not self.splitter.closed:
-            raise Cut
+            raise UnfinishedFrame
 
 
 class BinaryBody(Body):
@@ -276,7 +286,7 @@ class BinaryBody(Body):
 
     def read_rest(self, rest: bytes) -> None:
         if rest:
-            raise Cut
+            raise UnfinishedFrame
 
 
 class ForeignBody(Body):
@@ -313,6 +323,11 @@ class ErrorBody(Body):
 
     def read_rest(self, rest: bytes) -> None:
         self.read(rest)
+
+
+def _before_done(frame: bytes) -> bytes:
+    before = frame.removesuffix(_DONE).rstrip(b" ")
+    return before.removesuffix(b"data:").rstrip() if before.endswith(b"data:") else frame
 
 
 def _error_body(data: bytes) -> Any:

@@ -10,7 +10,7 @@ from ..assembly import Assembler, Draft
 from ..dialects.reader import Reader, Reported
 from ..dialects.registry import part
 from ..framing.ndjson import first_content
-from ..framing.splitter import BOM, Splitter
+from ..framing.splitter import BOM, Splitter, as_bytes
 from ..framing.sse import CR, LF
 from ..json.codec import TooDeep
 from ..json.repair import BadJSON
@@ -18,7 +18,7 @@ from ..model.errors import EXCERPT_BYTES, DeadlineError, StreamError, TruncatedE
 from ..model.events import Event, Failed, KeepAlive, Note, RawFrame, ThawedDelta
 from ..model.limits import DEFAULT_LIMITS, Limits
 from ..model.message import Message, Origin, Usage
-from .body import Body, Cut, ErrorBody, form_of
+from .body import Body, ErrorBody, UnfinishedFrame, form_of
 from .shapes import BAD_TEXT, decode_text, find_shape
 from .template import Template
 
@@ -88,6 +88,7 @@ class Decoder:
         "_status",
         "_template",
         "done",
+        "unread",
     )
 
     def __init__(
@@ -111,6 +112,8 @@ class Decoder:
         self._raw = raw
         self.done = False
         """Whether the terminal event is out."""
+        self.unread = 0
+        """How many bytes were fed after the frame that gave `Done`."""
         self._finished = False
         self._error: StreamError | None = None
         self._offset = 0
@@ -218,8 +221,9 @@ class Decoder:
         if self.done:
             if self._finished:
                 raise RuntimeError("feed() was called after finish()")
+            self.unread += len(as_bytes(chunk))
             return []
-        data = chunk if type(chunk) is bytes else bytes(memoryview(chunk))
+        data = chunk if type(chunk) is bytes else as_bytes(chunk)
         base = self._offset
         self._offset = base + len(data)
         out = self._out
@@ -256,6 +260,7 @@ class Decoder:
                 self._read(body, frame)
                 if out.done is not None:
                     self.done = True
+                    self.unread = size - position
                     break
                 if (template := self._template) is not None:
                     template.arm(base + position)
@@ -343,7 +348,7 @@ class Decoder:
                 out.events.append(RawFrame(out.frame_offset, rest))
             try:
                 body.read_rest(rest)
-            except Cut:
+            except UnfinishedFrame:
                 raise self._truncated(cause) from cause
         if out.done is None:
             # Input that broke off may have had more to say after a proof that is not final.

@@ -4,6 +4,7 @@ from ..json.partial import PartialJSON
 from ..model.errors import StreamError
 from ..model.events import (
     BlockEnd,
+    Done,
     Event,
     PartialUpdate,
     TextDelta,
@@ -33,10 +34,16 @@ class LiveJSON:
         self._broken: set[PartialJSON] = set()
 
     def view(self, index: int | None, choice: int) -> PartialJSON | None:
-        found = self._calls.get((choice, -1 if index is None else index))
-        if found is None and index is None:
-            found = self._answers.get(choice)
+        found = self._answers.get(choice) if index is None else self._calls.get((choice, index))
         return found[0] if found else None
+
+    def _finish_answers(self) -> None:
+        """An answer that is a bare number or literal is whole only now."""
+        for parser, _ in self._answers.values():
+            try:
+                parser.finish()
+            except StreamError:
+                pass
 
     def follow(self, events: list[Event]) -> list[Event]:
         result: list[Event] = []
@@ -54,6 +61,8 @@ class LiveJSON:
                 if type(event) is ToolCallStart and self._arguments:
                     parser = PartialJSON(limits=self._limits)
                     self._calls[event.choice, event.index] = (parser, event.name)
+                elif type(event) is Done:
+                    self._finish_answers()
                 elif type(event) is BlockEnd and not self._retain:
                     self._calls.pop((event.choice, event.index), None)
                 continue

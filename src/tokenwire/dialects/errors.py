@@ -61,7 +61,7 @@ _WORDING = {
     ErrorKind.OVERLOADED: r"overloaded|server busy",
 }
 _UNIT_SECONDS = {"ms": 0.001, "mi": 60.0, "m": 60.0, "h": 3600.0, "s": 1.0}
-_DURATION_PART = r"(\d{1,9}(?:\.\d{1,9})?) ?(ms|milli|mi|m|h|s)[a-z]*"
+_DURATION_PART = r"(\d{1,9}(?:\.\d{1,9})?) ?(ms|milli|mi|m(?!o)|h|s)[a-z]*"
 _MAX_MESSAGE = 1000
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 
@@ -73,6 +73,9 @@ def is_error(body: Any) -> bool:
     return isinstance(body, dict) and bool(
         body.get("error")
         or "error" in (body.get("object"), body.get("type"))
+        or body.get("error") in ("", {})
+        or (isinstance(body.get("msg"), str) and "code" in body)
+        or (isinstance(status := body.get("base_resp"), dict) and status.get("status_code"))
         or ("type" not in body and body.get("detail"))
         or (isinstance(body.get("message"), str) and ("code" in body or "type" not in body))
     )
@@ -117,7 +120,15 @@ def _layers(body: Any, depth: int = 0) -> Iterator[dict[str, Any]]:
         for item in body[:16]:
             yield from _layers(item, depth + 1)
     elif isinstance(body, dict):
-        for key in ("error", "detail", "details", "violations", "innererror"):
+        for key in (
+            "error",
+            "errors",
+            "detail",
+            "details",
+            "violations",
+            "innererror",
+            "base_resp",
+        ):
             yield from _layers(body.get(key), depth + 1)
         yield body
 
@@ -126,7 +137,7 @@ def _message(body: Any, layers: list[dict[str, Any]]) -> str:
     if isinstance(body, str):
         title = re.search(r"(?i)<title>([^<]{1,200})", body[:4096])
         return f"an HTML page titled {title[1].strip()!r}" if title else body[:_MAX_MESSAGE]
-    for key in ("message", "Message", "error", "detail", "msg"):
+    for key in ("message", "Message", "error", "detail", "msg", "status_msg", "title"):
         for layer in reversed(layers):
             if isinstance(text := layer.get(key), str) and text:
                 # OpenRouter says "Provider returned error", with the real words in metadata.raw.
@@ -183,7 +194,10 @@ def _kind(
         fallback = _by_code(_VAGUE_CODES, codes) or ErrorKind.SERVER
     else:
         fallback = ErrorKind.SERVER if status >= 500 else ErrorKind.INVALID_REQUEST
-    return next(worded, fallback)
+    kinds = list(worded)
+    if status == 400 and ErrorKind.CONTEXT_OVERFLOW in kinds:
+        return ErrorKind.CONTEXT_OVERFLOW  # its advice may well link to a page on rate limits
+    return kinds[0] if kinds else fallback
 
 
 def _retry_after(

@@ -32,12 +32,13 @@ _dialects: dict[str, Dialect] = {}
 
 
 def register_dialect(dialect: Dialect) -> None:
-    """Make a dialect known to `Decoder`, `Encoder`, providers and the command line."""
+    """Make a dialect known to `Decoder`, `Encoder`, providers and captures."""
     _dialects[dialect.name] = dialect
     part.cache_clear()
 
 
 def dialect_names() -> list[str]:
+    """The built-in dialects, and any registered since."""
     return list(_dialects)
 
 

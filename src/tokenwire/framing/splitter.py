@@ -10,6 +10,15 @@ BOM = codecs.BOM_UTF8
 T = TypeVar("T")
 
 
+def as_bytes(chunk: bytes | bytearray | memoryview) -> bytes:
+    if isinstance(chunk, str):
+        raise TypeError(
+            "feed() takes the body's bytes, not str: use iter_bytes() rather than iter_lines(), "
+            "and open a file with 'rb'"
+        )
+    return bytes(memoryview(chunk))
+
+
 class Splitter:
     """Cuts a byte stream into frames, one at a time, and looks at each byte once."""
 
@@ -86,7 +95,7 @@ class FrameDecoder(Generic[T]):
             raise self._error
         if self._finished:
             raise RuntimeError("feed() was called after finish()")
-        data = chunk if type(chunk) is bytes else bytes(memoryview(chunk))
+        data = chunk if type(chunk) is bytes else as_bytes(chunk)
         position = 0
         if self._head is not None:
             data = self._head + data

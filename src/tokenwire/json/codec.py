@@ -33,7 +33,7 @@ class Schema(Generic[T]):
         self.strict = msgspec.json.Decoder(shape).decode
 
     def lenient(self, data: bytes) -> T:
-        """The second route: for JSON that needs repair or holds a lone surrogate."""
+        """For JSON that `strict` refuses: it needs repair, or holds a lone surrogate."""
         try:
             text = data.decode()
         except UnicodeDecodeError as error:
@@ -76,7 +76,7 @@ def check_depth(data: bytes, limit: int) -> None:
 
 
 def loads(data: bytes, max_depth: int) -> tuple[Any, bool]:
-    """A document's value, with lone surrogates replaced, and whether it needed the second route."""
+    """A document's value, with lone surrogates replaced, and whether it needed mending."""
     if len(data) > max_depth:
         check_depth(data, max_depth)
     try:
@@ -98,7 +98,8 @@ def dumps(value: Any) -> bytes:
         text = json.dumps(
             value, ensure_ascii=False, separators=(",", ":"), default=msgspec.to_builtins
         )
-        return mend_surrogates(text).encode()
+        # The standard encoder writes NaN, which msgspec would have written as null.
+        return _encode(json.loads(mend_surrogates(text)))
 
 
 def present(**fields: Any) -> dict[str, Any]:

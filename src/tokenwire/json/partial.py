@@ -92,6 +92,8 @@ class PartialJSON:
 
     def feed(self, text: str) -> list[Change]:
         """Take the next piece of text, and return what it changed."""
+        if not isinstance(text, str):
+            raise TypeError("PartialJSON takes text, such as that of a ToolCallDelta, not bytes")
         self._room = room = self._room - len(text)
         if room < 0 or len(text) > _SLICE:
             return self._feed_large(text)

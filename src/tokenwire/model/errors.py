@@ -1,4 +1,4 @@
-"""Everything that tokenwire raises."""
+"""Our errors. Misuse by the calling code raises the built-in ones."""
 
 import enum
 

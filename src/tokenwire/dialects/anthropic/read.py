@@ -8,7 +8,8 @@ from ...assembly import Assembler, CallDraft, Draft, OpaqueDraft, ReasoningDraft
 from ...json.codec import Schema, dumps
 from ...model.blocks import JSONObject
 from ...model.message import StopReason
-from ..reader import Reader, Reported, Unrecognised, count, stop_table, total
+from ..indexed import IndexedReader
+from ..reader import Reported, Unrecognised, count, stop_table, total
 
 STOP_REASONS = stop_table(
     STOP="end_turn stop_sequence",
@@ -61,14 +62,13 @@ class _Frame(_Message, gc=False):
 _FRAME = Schema(_Frame)
 
 
-class AnthropicReader(Reader):
+class AnthropicReader(IndexedReader):
     proof = "message_stop"
     text_keys = frozenset({b"text", b"thinking", b"partial_json"})
     steering_keys = frozenset({b"type", b"index"})
 
     def __init__(self, out: Assembler) -> None:
-        self.out = out
-        self._open: dict[int, Draft] = {}
+        super().__init__(out)
         self._inputs: dict[str, int] = {}
 
     @staticmethod
@@ -82,21 +82,23 @@ class AnthropicReader(Reader):
         if kind == "content_block_delta" and frame.delta is not None:
             return self._delta(frame.index, frame.delta)
         if kind == "content_block_start" and frame.content_block is not None:
-            self._close(frame.index)
+            self.close(frame.index)
             self._start_block(frame.index, frame.content_block)
         elif kind == "content_block_stop":
-            self._close(frame.index)
+            self.close(frame.index)
         elif kind == "ping":
             out.keep_alive()
         elif kind == "message_start":
-            if out.has_content:
-                raise out.malformed("starts a second message inside the first")
+            self.begin_message()
             if out.started:
                 out.note("repeated_start")
             self._message(frame.message or _Message())
         elif kind == "message_delta":
             self._ending(frame.delta or _Ending(), frame.usage)
         elif kind == "message_stop":
+            for draft in self.open.values():
+                if isinstance(draft, CallDraft) and out.choice(0).stop_reason is None:
+                    draft.needs_arguments = True  # nothing has said that it ended
             out.finish()
         elif kind == "error" or frame.error:
             raise Reported({"error": frame.error, "request_id": frame.request_id})
@@ -113,7 +115,7 @@ class AnthropicReader(Reader):
         self.out.start(message.id, message.model)
         for index, block in enumerate(message.content or ()):
             self._start_block(index, block)
-            self._close(index)
+            self.close(index)
         self._ending(message, message.usage)
 
     def _start_block(self, index: int, block: JSONObject) -> None:
@@ -132,23 +134,20 @@ class AnthropicReader(Reader):
             if signature := self._string(block, "data" if draft.redacted else "signature"):
                 out.sign(draft, signature)
         elif kind == "tool_use":
-            draft = out.open_call(self._string(block, "id"), self._string(block, "name"))
-            out.announce(draft)
+            id, name = self._string(block, "id"), self._string(block, "name")
+            draft = self.begin_call(index, id, name, block.get("input"))
             known = ("type", "id", "name", "input")
             if extra := {k: v for k, v in block.items() if k not in known and v is not None}:
-                out.keep_frame()
+                out.charge(draft, len(dumps(extra)))
                 draft.extra = out.plain(extra)
-            if block.get("input") not in (None, {}, ""):
-                draft.starting_input = dumps(block["input"]).decode()
-                out.charge(draft, len(draft.starting_input))
         else:
             draft = out.open_opaque(OpaqueDraft, str(kind), block)
-        self._open[index] = draft
+        self.open[index] = draft
 
     def _delta(self, index: int, delta: _Delta) -> Draft | None:
         out = self.out
         kind = delta.type
-        draft = self._open.get(index)
+        draft = self.open.get(index)
         if kind == "text_delta":
             text = delta.text
             if type(draft) is not TextDraft:
@@ -158,9 +157,7 @@ class AnthropicReader(Reader):
             if type(draft) is not ReasoningDraft:
                 draft = self._unannounced(index, ReasoningDraft)
         elif kind == "input_json_delta":
-            text = delta.partial_json
-            if not isinstance(draft, (CallDraft, OpaqueDraft)):
-                raise out.malformed(f"has tool input for block {index}, which is not an open call")
+            return self.add_input(index, delta.partial_json)
         else:
             self._rare_delta(index, delta, draft)
             return None
@@ -185,19 +182,11 @@ class AnthropicReader(Reader):
                 out.keep_frame()
                 draft.data["encrypted_content"] = out.plain(delta.encrypted_content)
         else:
-            out.unknown()
+            self.unknown_delta(index)
 
     def _unannounced(self, index: int, kind: type[Draft]) -> Draft:
-        if isinstance(self._open.get(index), CallDraft | OpaqueDraft):
-            raise self.out.malformed(f"has text for block {index}, which is a tool call")
         self.out.note("missing_block_start")
-        self._close(index)
-        draft = self._open[index] = self.out.open(kind)
-        return draft
-
-    def _close(self, index: int) -> None:
-        if (draft := self._open.pop(index, None)) is not None:
-            self.out.close(draft)
+        return self.begin_text(index, kind)
 
     def _ending(self, ending: _Ending, usage: JSONObject | None) -> None:
         out = self.out

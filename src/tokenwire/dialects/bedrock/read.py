@@ -6,12 +6,13 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
-from ...assembly import Assembler, CallDraft, Draft, OpaqueDraft, ReasoningDraft, TextDraft
+from ...assembly import Draft, OpaqueDraft, ReasoningDraft, TextDraft
 from ...assembly.drafts import CUT_INPUT
-from ...json.codec import Schema, dumps
+from ...json.codec import Schema
 from ...model.blocks import Block, Image, JSONObject, Opaque
 from ...model.message import StopReason
-from ..reader import Reader, Unrecognised, count, stop_table, total
+from ..indexed import IndexedReader
+from ..reader import Unrecognised, count, stop_table, total
 
 STOP_REASONS = stop_table(
     STOP="end_turn stop_sequence",
@@ -79,13 +80,9 @@ _EVENT, _REPLY, _PLAIN = Schema(_Event), Schema(_Reply), Schema(JSONObject)
 _NOTHING = _Piece()
 
 
-class BedrockReader(Reader):
+class BedrockReader(IndexedReader):
     proof = "messageStop"
     binary = True
-
-    def __init__(self, out: Assembler) -> None:
-        self.out = out
-        self._open: dict[int, Draft] = {}
 
     @staticmethod
     def recognises(payload: JSONObject) -> bool:
@@ -98,13 +95,12 @@ class BedrockReader(Reader):
             self._delta(event.content_block_index, event.delta or _NOTHING)
         elif name == b"contentBlockStart":
             event = out.parse(_EVENT, payload)
-            self._close(event.content_block_index)
+            self.close(event.content_block_index)
             self._start(event.content_block_index, event.start or _NOTHING)
         elif name == b"contentBlockStop":
-            self._close(out.parse(_EVENT, payload).content_block_index)
+            self.close(out.parse(_EVENT, payload).content_block_index)
         elif name == b"messageStart":
-            if out.has_content:
-                raise out.malformed("starts a second message inside the first")
+            self.begin_message()
             out.start()
         elif name in (b"messageStop", b"metadata"):
             self._ending(out.parse(_EVENT, payload))
@@ -125,7 +121,7 @@ class BedrockReader(Reader):
                 plain = plain or out.parse(_PLAIN, payload)["output"]["message"]["content"]
                 block = out.plain(plain[index])
                 out.add(Opaque(next(iter(block), ""), block))
-            self._close(index)
+            self.close(index)
         self._ending(reply)
         out.proven = True
         return None
@@ -137,7 +133,7 @@ class BedrockReader(Reader):
             out.append(draft, "".join(part.text or "" for part in cited.content or ()))
             out.attach(draft, citations=cited.citations)
         elif (use := piece.tool_use) and use.type != "server_tool_use":
-            call = self._open[index] = out.whole_call(use.tool_use_id, use.name, use.input, 0)
+            call = self.open[index] = out.whole_call(use.tool_use_id, use.name, use.input, 0)
             call.closed_up = True
         elif use or piece.tool_result or piece.image:
             self._start(index, piece)
@@ -151,17 +147,13 @@ class BedrockReader(Reader):
         out = self.out
         use = start.tool_use
         if use and use.type != "server_tool_use":
-            call = self._open[index] = out.open_call(use.tool_use_id, use.name)
-            out.announce(call)
-            if use.input:
-                call.starting_input = dumps(use.input).decode()
-                out.charge(call, len(call.starting_input))
+            self.begin_call(index, use.tool_use_id, use.name, use.input)
             return
         kind = "toolUse" if use else "image" if start.image else "toolResult"
         data = to_builtins(use) if use else start.image or start.tool_result
         if isinstance(data, dict):
             form = _ImageDraft if start.image else OpaqueDraft
-            self._open[index] = out.open_opaque(form, kind, data)
+            self.open[index] = out.open_opaque(form, kind, data)
         elif start != _NOTHING:
             self._delta(index, start)
         else:
@@ -169,7 +161,7 @@ class BedrockReader(Reader):
 
     def _delta(self, index: int, delta: _Piece) -> None:
         out = self.out
-        draft = self._open.get(index)
+        draft = self.open.get(index)
         if delta.text is not None:
             if type(draft) is TextDraft:
                 out.append(draft, delta.text)
@@ -181,20 +173,17 @@ class BedrockReader(Reader):
             out.append(draft, thought.text or "")
             if blob := thought.signature or thought.redacted_content:
                 if draft.signature and not thought.signature:  # each blob is a block of its own
-                    self._close(index)
+                    self.close(index)
                     draft = self._draft(index, ReasoningDraft)
                 assert isinstance(draft, ReasoningDraft)
                 out.sign(draft, blob)
                 draft.redacted = not thought.signature
         elif delta.tool_use:
-            text = delta.tool_use.input
-            if not isinstance(draft, (CallDraft, OpaqueDraft)) or not isinstance(text, str):
-                raise out.malformed(f"has tool input for block {index}, which is not an open call")
-            out.append(draft, text)
+            self.add_input(index, delta.tool_use.input)
         elif delta.citation:
             out.attach(self._draft(index, TextDraft), citations=[delta.citation])
         elif isinstance(delta.tool_result, list) and type(draft) is OpaqueDraft:
-            out.keep_frame()
+            out.charge(draft, len(out.frame))
             out.unreported += 1
             if not isinstance(draft.data.get("content"), list):
                 draft.data["content"] = []
@@ -202,21 +191,12 @@ class BedrockReader(Reader):
         elif isinstance(draft, _ImageDraft) and (data := _image_bytes(delta.image)):
             out.append(draft, data + " ")
         else:
-            out.unknown()
+            self.unknown_delta(index)
 
     def _draft(self, index: int, kind: type[Draft]) -> Draft:
         """Text and reasoning have no start event."""
-        draft = self._open.get(index)
-        if draft is None or type(draft) is not kind:
-            if isinstance(draft, CallDraft | OpaqueDraft):
-                raise self.out.malformed(f"has text for block {index}, which is a tool call")
-            self._close(index)
-            draft = self._open[index] = self.out.open(kind)
-        return draft
-
-    def _close(self, index: int) -> None:
-        if (draft := self._open.pop(index, None)) is not None:
-            self.out.close(draft)
+        draft = self.open.get(index)
+        return draft if draft and type(draft) is kind else self.begin_text(index, kind)
 
     def _ending(self, event: _Event) -> None:
         out = self.out

@@ -68,7 +68,7 @@ class GeminiReader(Reader):
     usage_key = b"usageMetadata"
 
     def __init__(self, out: Assembler) -> None:
-        self.out = out
+        super().__init__(out)
         self._unfinished: set[int] = set()
         self._usage = _Usage()
 
@@ -87,7 +87,8 @@ class GeminiReader(Reader):
         draft = None
         for candidate in chunk.candidates or ():
             draft = self._candidate(candidate)
-        if chunk.prompt_feedback and (reason := chunk.prompt_feedback.get("blockReason")):
+        reason = chunk.prompt_feedback and chunk.prompt_feedback.get("blockReason")
+        if reason and not str(reason).endswith("_UNSPECIFIED"):
             out.stop(str(reason), StopReason.REFUSAL)
             out.extra["promptFeedback"] = out.plain(chunk.prompt_feedback)
             out.proven = True

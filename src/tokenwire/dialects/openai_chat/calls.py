@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import msgspec
+
 from ...assembly import Assembler, CallDraft, OpaqueDraft
 from ...assembly.drafts import CUT_INPUT
 from ...json.codec import dumps, loads
@@ -9,8 +11,8 @@ from ...json.repair import BadJSON
 from ...model.blocks import Block, Opaque
 from .wire import Fragment, Function
 
-_NO_FUNCTION = Function()
 _MAX_NAME = 4096
+_ENTRY_SIZE = 64
 _MAX_WHOLENESS_CHECKS = 16  # each parses all the arguments so far
 
 
@@ -37,11 +39,11 @@ class CallRouter:
     def fragment(self, fragment: Fragment) -> CallDraft | None:
         """Apply a streamed fragment. Return its call if all it did was add argument text."""
         out = self._out
-        function = fragment.function or _NO_FUNCTION
+        function = fragment.function or Function(fragment.name, fragment.arguments)
         name, arguments = function.name, function.arguments
         call = self._find(fragment, function)
         # Otherwise, which call it belongs to may have depended on its text.
-        plain = call is not None and (fragment.id == call.id or not (fragment.id or name))
+        plain = call is not None and _continues(call, fragment.id, name)
         plain = plain and (fragment.index is None or fragment.index in self._by_index)
         if call is None:
             if not (fragment.id or name or arguments):
@@ -55,11 +57,13 @@ class CallRouter:
             call.name += name
             plain = False
         if fragment.id and not call.id:
+            out.hold(len(fragment.id))
             call.id = fragment.id
             self._by_id[call.id] = call
         if fragment.index is None:
             out.note("missing_tool_index")
-        elif self._by_index.setdefault(fragment.index, call) is not call:
+        elif self._by_index.get(fragment.index) is not call:
+            out.hold(_ENTRY_SIZE)
             self._by_index[fragment.index] = call
         self._last = call
         if fragment.extra_content and (signature := google_signature(fragment.extra_content)):
@@ -90,22 +94,30 @@ class CallRouter:
         """Apply a call from an unstreamed reply, where each entry is a call of its own."""
         self._by_id.clear()
         self._by_index.clear()
-        self.fragment(
-            Fragment(0, fragment.id, fragment.function, extra_content=fragment.extra_content)
-        )
+        self.fragment(msgspec.structs.replace(fragment, index=0))
+
+    def doubt_last(self) -> None:
+        """The latest call began after the finish reason, and nothing has said that it ended."""
+        if self._last is not None:
+            self._last.needs_arguments = True
 
     def _find(self, fragment: Fragment, function: Function) -> CallDraft | None:
         """The call that a fragment continues, or `None` if it starts one."""
         call = self._last if fragment.index is None else self._by_index.get(fragment.index)
         if call is None:
             # Some servers give parallel calls one id; others count fragments in `index`.
-            if fragment.id or function.name:
-                return None if function.name else self._by_id.get(fragment.id or "")
+            known = self._by_id.get(fragment.id or "")
+            if function.name:
+                # The same id and name again, now with the arguments that the first lacked.
+                repeats = known and known.name == function.name and not known.pieces
+                return known if repeats and function.arguments else None
+            if fragment.id:
+                return known
             last = self._last
             return last if last and not self._starts_anew(last, function) else None
-        if fragment.id == call.id or not (fragment.id or function.name):
+        if _continues(call, fragment.id, function.name):
             return call
-        if fragment.id and call.id:
+        if fragment.id and call.id and fragment.id != call.id:
             if known := self._by_id.get(fragment.id):
                 return known
             if function.name:
@@ -117,9 +129,11 @@ class CallRouter:
         arguments = function.arguments
         if type(arguments) is str and arguments and not arguments.lstrip().startswith("{"):
             return False
-        if not arguments and function.name and call.name in ("", function.name):
+        if not arguments and call.name in ("", function.name or call.name):
             return False
-        if not (call.pieces and call.pieces[-1].rstrip().endswith("}") and self._checks_left):
+        if call.closed_up:  # its arguments came as an object
+            return True
+        if not ("".join(call.pieces[-4:]).rstrip().endswith("}") and self._checks_left):
             return False
         try:
             loads(call.text.encode(), self._out.limits.max_depth)
@@ -146,6 +160,11 @@ class CallRouter:
         if not call.id:
             self._out.note("missing_tool_id")
         self._out.announce(call)
+
+
+def _continues(call: CallDraft, id: str | None, name: str | None) -> bool:
+    """Whether a fragment's labels alone show that it belongs to the call at its index."""
+    return not (id or name) or (id == call.id and (not name or name == call.name))
 
 
 def google_signature(extra_content: dict[str, object]) -> str | None:

@@ -5,8 +5,9 @@ from typing import Any
 import msgspec
 
 from ...assembly import Assembler, Draft, ReasoningDraft, RefusalDraft, TextDraft
+from ...json.codec import dumps
 from ...model.blocks import Image, JSONObject, Opaque, Reasoning
-from ...model.message import StopReason
+from ...model.message import GOOD_ENDINGS, StopReason
 from ..reader import Reader, Reported, Unrecognised, count, stop_table
 from .calls import CallRouter, google_signature
 from .wire import CHUNK, USAGE, Choice, Chunk, Delta, Detail, Fragment, Logprobs
@@ -16,7 +17,8 @@ STOP_REASONS = stop_table(
     TOOL_CALLS="tool_calls function_call tool_use",
     LENGTH="length model_length max_tokens max_output_tokens model_context_window_exceeded",
     REFUSAL="content_filter refusal sensitive safety",
-    INCOMPLETE="insufficient_system_resource aborted abort pause_turn network_error",
+    INCOMPLETE="""insufficient_system_resource aborted abort pause_turn network_error
+        malformed_function_call unexpected_tool_call""",
 )
 
 # Other vendors' names for counts, directly under `usage`.
@@ -36,13 +38,16 @@ class ChatReader(Reader):
     idle_keys = frozenset({b"token_id"})
 
     def __init__(self, out: Assembler) -> None:
-        self.out = out
+        super().__init__(out)
         self._finished: dict[int, bool] = {}
         self._unfinished = 0
         self._routers: dict[int, CallRouter] = {}
         self._details: dict[tuple[int, str | None, int | None], ReasoningDraft] = {}
         self._sources: list[Any] | None = None
-        self._streamed = False
+        self._streamed = self._is_whole = False
+        self._messages_are_deltas = False
+        self._late_calls: set[int] = set()
+        """The choices that have had a call since their last finish reason."""
 
     @staticmethod
     def recognises(payload: JSONObject) -> bool:
@@ -54,15 +59,20 @@ class ChatReader(Reader):
 
     def document(self, payload: bytes) -> Draft | None:
         chunk = self.out.parse(CHUNK, payload)
-        choices = chunk.choices or ()
-        # Chunks saved one to a line are still a stream, and need a stream's proof.
-        whole = not self.out.started and any(
-            c.message or (c.finish_reason and not c.delta) for c in choices
-        )
+        if chunk.choices is None and chunk.error is None and not self.out.started:
+            raise Unrecognised  # other dialects have a `usage` too
+        if self._is_whole:
+            raise self.out.malformed("follows a whole reply")
         if chunk.choices == [] and chunk.object == "chat.completion" and not chunk.error:
             raise self.out.malformed("is a reply with no choices")
-        draft = self._chunk(chunk, whole)
-        if whole:
+        # Chunks saved one to a line are still a stream, and need a stream's proof.
+        self._is_whole = (
+            not self.out.started
+            and chunk.object != "chat.completion.chunk"
+            and any(c.message or (c.finish_reason and not c.delta) for c in chunk.choices or ())
+        )
+        draft = self._chunk(chunk, self._is_whole)
+        if self._is_whole:
             self.out.proven = True
         return draft
 
@@ -70,6 +80,9 @@ class ChatReader(Reader):
         self._usage(USAGE.strict(usage))
 
     def done_marker(self) -> None:
+        if len(self._finished) > 2 and self._unfinished == len(self._finished) - 1:
+            if self._finished[max(self._finished)]:
+                raise self.out.malformed("ends a stream whose choice index counts its chunks")
         if not self.out.proven:
             self.out.note("no_finish_reason")
         self._cite_sources()
@@ -78,6 +91,8 @@ class ChatReader(Reader):
     def end(self) -> None:
         if self._streamed:
             self.out.note("no_done_marker")
+        for number in self._late_calls:
+            self._routers[number].doubt_last()
         self._cite_sources()
 
     def _chunk(self, chunk: Chunk, whole: bool) -> Draft | None:
@@ -85,6 +100,8 @@ class ChatReader(Reader):
         choices = chunk.choices
         usage = chunk.usage or (chunk.x_groq and chunk.x_groq.usage)
         error = chunk.error or (chunk.x_groq and chunk.x_groq.error)
+        if chunk.error in ("", {}) and choices is None:
+            raise Reported({"error": chunk.error})
         if not error and (chunk.object == "error" or (choices is None and not usage)):
             raise Unrecognised
         if not out.started and (choices or chunk.id):
@@ -115,30 +132,52 @@ class ChatReader(Reader):
             self._finished[number] = False
             self._unfinished += 1
             out.proven = False
-            # A gateway may wrap a whole reply in one event.
-            whole = whole or delta is None or (bool(choice.finish_reason) and delta == _NO_DELTA)
-        if whole and choice.message is not None:
-            delta = choice.message
-        elif delta is None and choice.text:
+        if choice.message is not None:
+            delta, whole = self._message_or_delta(choice, choice.message, number, whole)
+        elif choice.text and delta in (None, _NO_DELTA):
             delta = Delta(choice.text)  # the older Completions API
         draft = None
         if delta is not None:
-            draft = self._delta(delta, number, choice.logprobs, whole and delta is choice.message)
+            draft = self._delta(
+                delta, number, choice.logprobs, whole and choice.message is not None
+            )
+            if finished and (delta.tool_calls or delta.function_call):
+                self._late_calls.add(number)
             if finished and draft is not None:
                 out.note("content_after_finish")
-        if not (raw := choice.finish_reason) or raw == "error":
+        if not (raw := choice.finish_reason) or raw in ("error", "null"):
             return draft
+        self._late_calls.discard(number)
         reason = STOP_REASONS.get(raw.lower(), StopReason.OTHER)
-        # OpenRouter reports a call that the token limit cut as "tool_calls".
-        if STOP_REASONS.get(str(choice.native_finish_reason).lower()) is StopReason.LENGTH:
-            reason = StopReason.LENGTH
-        if not finished or out.choice(number).stop_reason is not StopReason.LENGTH:
+        # OpenRouter reports a cut or failed call as a good ending, and only this tells the truth.
+        native = STOP_REASONS.get(str(choice.native_finish_reason).lower())
+        if reason in GOOD_ENDINGS and native in (StopReason.LENGTH, StopReason.INCOMPLETE):
+            reason = native
+        if not finished or out.choice(number).stop_reason in GOOD_ENDINGS:
             out.stop(raw, reason, number)
         if not finished:
             self._finished[number] = True
             self._unfinished -= 1
             out.proven = not self._unfinished
         return None
+
+    def _message_or_delta(
+        self, choice: Choice, message: Delta, number: int, whole: bool
+    ) -> tuple[Delta | None, bool]:
+        """What to read from a choice that has a `message`, and whether its calls are whole."""
+        delta = choice.delta
+        if whole:
+            return message, True
+        if delta is None and (self._messages_are_deltas or not choice.finish_reason):
+            self._messages_are_deltas = True
+            return message, False
+        if not choice.finish_reason or delta not in (None, _NO_DELTA):
+            return delta, False  # the message only repeats the deltas
+        # A gateway may put the whole reply, or just its calls, in the last event.
+        state = self.out.choice(number)
+        if not state.count:
+            return message, True
+        return Delta(tool_calls=None if state.has_calls else message.tool_calls), True
 
     def _delta(
         self, delta: Delta, number: int, logprobs: Logprobs | None, whole: bool
@@ -156,6 +195,9 @@ class ChatReader(Reader):
                 draft = self._detail(detail, number, whole)
             if len(details) > 1:
                 draft = None
+        for block in delta.thinking_blocks or ():  # LiteLLM, whose text is in `reasoning_content`
+            kind = "reasoning.encrypted" if block.data else "reasoning.text"
+            self._detail(Detail(kind, signature=block.signature, data=block.data), number, whole)
         if logprobs and logprobs.reasoning_content:
             out.attach(
                 draft or out.flow(ReasoningDraft, number), logprobs=logprobs.reasoning_content
@@ -194,7 +236,7 @@ class ChatReader(Reader):
         for fragment in fragments:
             if fragment.custom and any(fragment.custom.values()):
                 router.custom(fragment, whole)
-            elif whole:
+            elif whole or (len(fragments) > 1 and _stands_alone(fragment)):
                 router.whole(fragment)
             else:
                 call = router.fragment(fragment)
@@ -210,7 +252,7 @@ class ChatReader(Reader):
         if draft is None or draft.closed:
             labels = Detail(detail.type, detail.index, detail.id, detail.format)
             extra = {k: v for k, v in msgspec.structs.asdict(labels).items() if v is not None}
-            out.keep_frame()
+            out.hold(len(dumps(extra)))
             if detail.data:
                 blob, extra = out.plain((detail.data, extra))
                 out.add(Reasoning("", blob, redacted=True, extra=extra), number)
@@ -237,7 +279,11 @@ class ChatReader(Reader):
         draft: Draft | None = None
         pieces: list[tuple[type[Draft], Any]] = []
         for part in parts:
-            if isinstance(thinking := part.get("thinking"), list):
+            is_reasoning = part.get("type") == "reasoning"
+            thinking = (
+                (part.get("summary") or part.get("text")) if is_reasoning else part.get("thinking")
+            )
+            if isinstance(thinking, list):
                 pieces += [(ReasoningDraft, inner) for inner in thinking]
             elif isinstance(thinking, str):
                 pieces.append((ReasoningDraft, {"text": thinking}))
@@ -303,6 +349,15 @@ class ChatReader(Reader):
         if self._sources:
             citations = [s if isinstance(s, dict) else {"url": s} for s in self._sources]
             self.out.attach(self.out.flow(TextDraft), citations=citations)
+
+
+def _stands_alone(fragment: Fragment) -> bool:
+    """Among several in one chunk, a named entry with no index or id is a call of its own."""
+    return (
+        fragment.index is None
+        and not fragment.id
+        and bool(fragment.function and fragment.function.name)
+    )
 
 
 def _media(part: JSONObject) -> Image | Opaque:

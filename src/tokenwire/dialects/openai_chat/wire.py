@@ -17,6 +17,8 @@ class Fragment(Struct, gc=False):
     index: int | None = None
     id: str | None = None
     function: Function | None = None
+    name: str | None = None  # with `arguments`, where a server leaves out `function`
+    arguments: Any = None
     custom: JSONObject | None = None
     extra_content: JSONObject | None = None
 
@@ -38,6 +40,7 @@ class Delta(Struct, gc=False):
     reasoning: str | None = None
     reasoning_text: str | None = None
     reasoning_details: list[Detail] | None = None
+    thinking_blocks: list[Detail] | None = None
     reasoning_opaque: str | None = None
     thought_signature: str | None = None
     extra_content: JSONObject | None = None

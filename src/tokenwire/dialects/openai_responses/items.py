@@ -6,71 +6,90 @@ from ...json.repair import mend_surrogates
 from ...model.blocks import Image, JSONObject, Opaque
 from .wire import ITEM, Item, Part
 
-Label = tuple[str, int | None]
+Label = tuple[str, int]
 """A part of an item: its type, and its `content_index` or `summary_index`."""
 
-_MODELLED = ("message", "reasoning", "function_call")
-_LABEL_SIZE = 128
 _DRAFTS: dict[str, type[Draft]] = {"output_text": TextDraft, "refusal": RefusalDraft}
+_SOLE_DRAFTS: dict[str, type[Draft]] = {"reasoning": ReasoningDraft, "function_call": CallDraft}
+_PART_SIZE = 256
+
+
+class _OpenPart:
+    """What has been seen of one part."""
+
+    draft: Draft | None = None
+    streamed = False
+    final: int | None = None
+    """The hash of its text, once a done event has given that."""
 
 
 class OutputItem:
-    """Takes each piece of an item exactly once."""
+    """Takes each piece of an item exactly once.
+
+    Labels alone do not tell parts apart, since vLLM gives every delta a new one. A part begins
+    when it is announced, or when the last of its type is done.
+    """
 
     def __init__(self, out: Assembler, kind: str) -> None:
         self.out = out
         self.kind = kind
         self.finished = False
-        self.drafts: dict[Label, Draft] = {}
-        self._streamed: set[Label] = set()
-        self._streamed_drafts: set[Draft] = set()
-        self._checked: set[Label] = set()
-        self._filled = False
+        self._drafts: list[Draft] = []
+        self._parts: dict[Label, _OpenPart] = {}
+        self._latest: dict[str, _OpenPart] = {}
+        self._last_label: Label | None = None
+        self._labels_streamed: dict[str, int] = {}
+        self.has_content = self._was_done = False
         self._extra: JSONObject = {}
         self._first_sight: JSONObject | None = None
 
     def added(self, data: JSONObject) -> None:
         self.out.unreported += 1
         self._first_sight = self.out.plain(data)
-        if self.kind not in _MODELLED:
-            return
-        item = self._read(data)
-        if self.kind == "reasoning":
-            self._only(ReasoningDraft)
-        elif self.kind == "function_call" and item.name:
-            self._call(item)
+        if self.kind == "message" or self.kind in _SOLE_DRAFTS:
+            item = self._read(data)
+            if self.kind == "reasoning":
+                self._sole_draft()
+            elif self.kind == "function_call" and item.name:
+                self._call(item)
+
+    def part_added(self, label: Label) -> None:
+        if label not in self._parts:
+            self._new_part(label)
 
     def draft(self, label: Label) -> Draft:
-        """The block that a part belongs to. All the parts of reasoning share one."""
-        if self.kind == "reasoning":
-            return self._only(ReasoningDraft)
-        if self.kind == "function_call":
-            return self._only(CallDraft)
-        if (draft := self.drafts.get(label)) is None:
-            draft = self.drafts[label] = self.out.open(_DRAFTS[label[0]])
-            draft.extra = self._extra or None
-        return draft
+        """The block that a part belongs to."""
+        return self._draft_of(self._open_part(label), label[0])
 
     def delta(self, label: Label, text: str) -> Draft:
-        draft = self.draft(label)
+        part = self._open_part(label)
+        draft = part.draft or self._draft_of(part, label[0])
         if text:
-            if label not in self._streamed:
-                self.out.charge(draft, _LABEL_SIZE)
-                self._streamed.add(label)
-                self._streamed_drafts.add(draft)
+            if label != self._last_label:
+                self._last_label = label
+                self._labels_streamed[label[0]] = self._labels_streamed.get(label[0], 0) + 1
+            part.streamed = self.has_content = True
             self.out.append(draft, text)
         return draft
 
     def part_done(self, label: Label, text: object) -> None:
         if isinstance(text, dict) and self.kind == "function_call":
-            text = dumps(text).decode()
+            self._final_arguments(text)
         if not text or not isinstance(text, str):
             return
-        if label not in self._streamed:
+        latest = self._latest.get(self._family(label))
+        if label not in self._parts and latest is not None and latest.final == hash(text):
+            return
+        part = self._open_part(label)
+        if part.final is not None:
+            return
+        if self.kind == "function_call":
+            self._final_arguments(text)
+        elif not part.streamed:
             self.delta(label, text)
-        elif label not in self._checked and (self.kind == "message" or len(self._streamed) == 1):
-            self._checked.add(label)
-            self._catch_up(self.draft(label), text)
+        elif self.kind == "message" or len(self._parts) == 1:
+            self._catch_up(self._draft_of(part, label[0]), text, part.streamed)
+        part.final = hash(text)
 
     def done(self, data: JSONObject | None, *, final: bool = True) -> None:
         """Finish with the item's last form, or with what we have if none came.
@@ -79,42 +98,65 @@ class OutputItem:
         """
         if self.finished:
             return
-        out = self.out
+        self._was_done = self._was_done or data is not None
         if self.kind == "message":
             self._message_done(self._read(data or {}), data or {})
         elif self.kind == "reasoning":
             self._reasoning_done(self._read(data or {}), data or {})
         elif self.kind == "function_call":
             self._call_done(self._read(data or {}))
-        elif whole := (out.plain(data) or self._first_sight):
-            out.add(_whole_item(self.kind, whole))
-        drafts = self.drafts.values()
-        if not final and self.kind in _MODELLED and not self._streamed and not self._filled:
-            if not any(draft.signature for draft in drafts):
-                return
-        self.finished = True
-        for draft in drafts:
-            out.close(draft)
-        self.drafts = {}
-        self._first_sight = None
+        elif whole := (self.out.plain(data) or self._first_sight):
+            self.has_content = True
+            self.out.add(_whole_item(self.kind, whole))
+        if final or self.has_content:
+            self.finished = True
+            for draft in self._drafts:
+                self.out.close(draft)
+            self._drafts, self._parts, self._latest, self._first_sight = [], {}, {}, None
+
+    def _family(self, label: Label) -> str:
+        return label[0] if self.kind == "message" else self.kind
+
+    def _open_part(self, label: Label) -> _OpenPart:
+        if (part := self._parts.get(label)) is not None:
+            return part
+        latest = self._latest.get(self._family(label))
+        return latest if latest is not None and latest.final is None else self._new_part(label)
+
+    def _new_part(self, label: Label) -> _OpenPart:
+        self.out.hold(_PART_SIZE)
+        part = self._parts[label] = self._latest[self._family(label)] = _OpenPart()
+        return part
+
+    def _draft_of(self, part: _OpenPart, part_type: str) -> Draft:
+        if part.draft is None:
+            is_message = self.kind == "message"
+            part.draft = self._open(_DRAFTS[part_type]) if is_message else self._sole_draft()
+        return part.draft
+
+    def _sole_draft(self) -> Draft:
+        """A call is one block, and so are all the parts of reasoning."""
+        return self._drafts[0] if self._drafts else self._open(_SOLE_DRAFTS[self.kind])
+
+    def _open(self, kind: type[Draft]) -> Draft:
+        draft = self.out.open(kind)
+        draft.extra = self._extra or None
+        self._drafts.append(draft)
+        return draft
 
     def _read(self, data: JSONObject) -> Item:
         item = ITEM.convert(data)
-        for key in ("id", "phase", "namespace"):
-            if value := getattr(item, key):
+        had_extra = bool(self._extra)
+        for key, value in (("id", item.id), ("phase", item.phase), ("namespace", item.namespace)):
+            if value:
                 self._extra[key] = mend_surrogates(value)
-        for draft in self.drafts.values():
-            draft.extra = self._extra or None
+        if self._extra and not had_extra:
+            for draft in self._drafts:
+                draft.extra = self._extra
         return item
 
-    def _only(self, kind: type[Draft]) -> Draft:
-        if not self.drafts:
-            draft = self.drafts["", None] = self.out.open(kind)
-            draft.extra = self._extra or None
-        return self.drafts["", None]
-
     def _call(self, item: Item) -> CallDraft:
-        call = self._only(CallDraft)
+        call = self._sole_draft()
         assert isinstance(call, CallDraft)
         if not call.announced:
             call.id, call.name = item.call_id or item.id or "", item.name or ""
@@ -124,55 +166,91 @@ class OutputItem:
 
     def _call_done(self, item: Item) -> None:
         call = self._call(item)
-        final = item.arguments
-        if not final and not call.text:
-            final = (self._first_sight or {}).get("arguments")
-        if final:
-            self._catch_up(call, final if isinstance(final, str) else dumps(final).decode())
+        if item.arguments:
+            self._final_arguments(item.arguments)
+        elif not call.text and (early := (self._first_sight or {}).get("arguments")):
+            self._final_arguments(early)
         if item.status == "incomplete":
             call.fault = "the arguments were cut off"
+        call.needs_arguments = not self._was_done
+
+    def _final_arguments(self, final: object) -> None:
+        call = self._sole_draft()
+        assert isinstance(call, CallDraft)
+        text = mend_surrogates(final if isinstance(final, str) else dumps(final).decode())
+        if text == "{}" and call.text.strip():
+            return  # a placeholder, which must not erase what was streamed
+        call.closed_up = call.closed_up or not isinstance(final, str)
+        if not self._catch_up(call, text, True):
+            # A lost delta can leave arguments that parse and are wrong, so the final form wins.
+            # But a server may have closed up cut arguments to make it.
+            self.out.charge(call, len(text))
+            call.pieces[:] = [text]
+            call.closed_up = True
 
     def _message_done(self, item: Item, data: JSONObject) -> None:
-        # `content_index` is a label, so streamed parts pair with final ones by type and order.
-        streamed = {kind: iter([k for k in self.drafts if k[0] == kind]) for kind in _DRAFTS}
-        for position, part in enumerate(item.content or ()):
+        parts = item.content or []
+        covered = {kind: self._pair(kind, parts) for kind in _DRAFTS if self._drafts}
+        for position, part in enumerate(parts):
             kind = part.type or "output_text"
+            text = part.text or part.refusal
             if kind not in _DRAFTS:
-                self._filled = True
-                self.out.add(
-                    Opaque(mend_surrogates(kind), self.out.plain(data["content"][position]))
-                )
-            elif text := part.text or part.refusal:
-                draft = self.draft(next(streamed[kind], (kind, -1 - position)))
-                self._catch_up(draft, text)
-                self._annotate(draft, part)
+                self.has_content = True
+                plain = self.out.plain(data["content"][position])
+                self.out.add(Opaque(mend_surrogates(kind), plain))
+            elif text and position not in covered.get(kind, ()):
+                draft = self._open(_DRAFTS[kind])
+                self._catch_up(draft, text, False)
+                self._annotate(draft, [part])
 
-    def _annotate(self, draft: Draft, part: Part) -> None:
-        if part.annotations:
+    def _pair(self, kind: str, parts: list[Part]) -> set[int]:
+        """Complete the blocks of one type from the final parts, and say which those covered."""
+        drafts = [draft for draft in self._drafts if type(draft) is _DRAFTS[kind]]
+        if not drafts:
+            return set()
+        texts = {
+            position: text
+            for position, part in enumerate(parts)
+            if (part.type or "output_text") == kind and (text := part.text or part.refusal)
+        }
+        # Several labels may have gone into one block, and then the last takes the parts left.
+        labels = self._labels_streamed.get(kind, 0)
+        positions = list(texts)[: max(labels, len(drafts))]
+        for number, draft in enumerate(drafts[: len(positions)]):
+            own = positions[number:] if draft is drafts[-1] else [positions[number]]
+            self._catch_up(draft, "".join([texts[position] for position in own]), labels > 0)
+            self._annotate(draft, [parts[position] for position in own])
+        return set(positions)
+
+    def _annotate(self, draft: Draft, parts: list[Part]) -> None:
+        if citations := [cited for part in parts for cited in part.annotations or ()]:
             draft.citations = None
-            self.out.attach(draft, citations=part.annotations)
-        if part.logprobs:
+            self.out.attach(draft, citations=citations)
+        if logprobs := [entry for part in parts for entry in part.logprobs or ()]:
             draft.logprobs = None
-            self.out.attach(draft, logprobs=part.logprobs)
+            self.out.attach(draft, logprobs=logprobs)
 
     def _reasoning_done(self, item: Item, data: JSONObject) -> None:
-        draft = self._only(ReasoningDraft)
-        assert isinstance(draft, ReasoningDraft)
-        parts = (*(item.summary or ()), *(item.content or ()))
-        if text := "".join(part.text or "" for part in parts):
-            self._catch_up(draft, text)
+        draft = self._sole_draft()
+        summary, content = (
+            "".join([part.text or "" for part in parts or ()])
+            for parts in (item.summary, item.content)
+        )
+        if text := summary if summary == content else summary + content:
+            self._catch_up(draft, text, bool(self._labels_streamed))
         if item.encrypted_content:
+            self.has_content = True
             self.out.sign(draft, item.encrypted_content)
         # The item must go back with its parts as they were.
         if kept := {key: data[key] for key in ("summary", "content", "format") if data.get(key)}:
             self.out.keep_frame()
             draft.extra = self._extra | self.out.plain(kept)
 
-    def _catch_up(self, draft: Draft, final: str) -> None:
-        """Append what the deltas left out."""
-        self._filled = True
+    def _catch_up(self, draft: Draft, final: str, streamed: bool) -> bool:
+        """Append what the deltas left out. Return whether they agree with the final text."""
+        self.has_content = True
         if not draft.keeps_text:
-            agrees, rest = True, "" if draft in self._streamed_drafts else final
+            agrees, rest = True, "" if streamed else final
         else:
             have, final = draft.text, mend_surrogates(final)
             agrees = final.startswith(have)
@@ -182,10 +260,7 @@ class OutputItem:
             self.out.append(draft, rest)
         if not agrees:
             self.out.note("snapshot_differs")
-            if isinstance(draft, CallDraft):
-                # A lost delta can leave arguments that parse and are wrong, so the final form wins.
-                self.out.charge(draft, len(final))
-                draft.pieces[:] = [final]
+        return agrees
 
 
 def _whole_item(kind: str, item: JSONObject) -> Image | Opaque:

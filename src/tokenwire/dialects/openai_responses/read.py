@@ -6,7 +6,7 @@ from ...assembly import Assembler, Draft
 from ...model.blocks import JSONObject
 from ...model.message import StopReason
 from ..reader import Reader, Reported, Unrecognised, count, stop_table
-from .items import OutputItem
+from .items import Label, OutputItem
 from .wire import FRAME, Frame, Response
 
 INCOMPLETE_REASONS = stop_table(LENGTH="max_output_tokens max_tokens", REFUSAL="content_filter")
@@ -27,6 +27,7 @@ _OPENING = ("response.created", "response.queued", "response.in_progress")
 _TERMINAL = ("response.completed", "response.incomplete", "response.failed", "response.done")
 _PART_EVENTS = ("response.content_part.", "response.reasoning_summary_part.")
 _INDEXED_KEYS = frozenset({b"type", b"output_index", b"content_index", b"summary_index", b"error"})
+_NAMED_KEYS = _INDEXED_KEYS | {b"item_id"}
 
 
 class ResponsesReader(Reader):
@@ -35,11 +36,12 @@ class ResponsesReader(Reader):
     steering_keys = _INDEXED_KEYS
 
     def __init__(self, out: Assembler) -> None:
-        self.out = out
+        super().__init__(out)
         self._items: list[OutputItem] = []
         self._by_index: dict[int, OutputItem] = {}
         self._by_id: dict[str, OutputItem] = {}
         self._latest: dict[str, OutputItem] = {}
+        self._shares_indexes = False
 
     @staticmethod
     def recognises(payload: JSONObject) -> bool:
@@ -62,8 +64,14 @@ class ResponsesReader(Reader):
             self._part_done(frame, meaning[1], getattr(frame, meaning[2]))
         elif kind.startswith(_PART_EVENTS):
             part = frame.part or {}
-            if kind.endswith(".done") and (part_type := str(part.get("type"))) in _ITEM_OF_PART:
+            if (part_type := str(part.get("type"))) not in _ITEM_OF_PART:
+                pass  # the item's final form will have it
+            elif kind.endswith(".done"):
                 self._part_done(frame, part_type, part.get("text") or part.get("refusal"))
+            elif not (
+                item := self._find(frame, _ITEM_OF_PART[part_type], [frame.item_id])
+            ).finished:
+                item.part_added(_label(frame, part_type))
         elif kind == "response.output_item.added" and frame.item is not None:
             self._item_added(frame, frame.item)
         elif kind == "response.output_item.done" and frame.item is not None:
@@ -120,15 +128,18 @@ class ResponsesReader(Reader):
         if frame.output_index is not None:
             item = self._by_index.get(frame.output_index)
             if item is not None and item.kind == kind:
-                # A server may give two calls one index, and then only their call ids differ.
-                if len(ids) == 1 or kind != "function_call" or not ids[0]:
+                # A server may give two items one index, and then only their ids differ.
+                if len(ids) == 1 and not self._shares_indexes:
                     return item
-                return self._by_id.get(ids[0]) or (
-                    self._new_item(kind, frame.output_index, ids) if item.finished else item
-                )
+                named = next(filter(None, [self._by_id.get(id or "") for id in ids]), None)
+                if named is not None and named.kind == kind:
+                    return named
+                if len(ids) > 1 and any(ids) and item.finished:
+                    return self._new_item(kind, frame.output_index, ids)
+                return item
         else:
             self.out.note("missing_output_index")
-        self.steering_keys = _INDEXED_KEYS | {b"item_id"}
+        self.steering_keys = _NAMED_KEYS
         for id in ids:
             if (item := self._by_id.get(id or "")) is not None and item.kind == kind:
                 return item
@@ -138,11 +149,15 @@ class ResponsesReader(Reader):
 
     def _new_item(self, kind: str, index: int | None, ids: list[str | None]) -> OutputItem:
         self.out.keep_frame()
+        self.out.hold(sum(len(id) for id in (kind, *ids) if id))
         if len(self._items) >= self.out.limits.max_blocks:
             raise self.out.over_limit("the response has too many items (Limits.max_blocks)")
         item = self._latest[kind] = OutputItem(self.out, kind)
         self._items.append(item)
         if index is not None:
+            if index in self._by_index:
+                self._shares_indexes = True
+                self.steering_keys = _NAMED_KEYS
             self._by_index[index] = item
         self._by_id.update(dict.fromkeys(filter(None, ids), item))
         return item
@@ -164,10 +179,11 @@ class ResponsesReader(Reader):
         if status == "failed" or response.error:
             raise Reported({"error": response.error or "the response failed"})
         self._snapshot(response.output or [])
-        if status in ("completed", "done"):
+        reason = (response.incomplete_details or {}).get("reason")
+        if status in ("completed", "done") and not reason:
             out.stop(status, StopReason.STOP)
         else:
-            raw = str((response.incomplete_details or {}).get("reason") or status)
+            raw = str(reason or status)
             out.stop(raw, INCOMPLETE_REASONS.get(raw, StopReason.INCOMPLETE))
 
     def _snapshot(self, output: list[JSONObject]) -> None:
@@ -177,7 +193,8 @@ class ResponsesReader(Reader):
         ]
         claimed = set(known)
         spare = collections.defaultdict(list)
-        for item in reversed(self._items):
+        # vLLM announces an item under one id and streams it under another, so empty ones come last.
+        for item in sorted(reversed(self._items), key=lambda item: item.has_content):
             if item not in claimed:
                 spare[item.kind].append(item)
         for data, found in zip(output, known, strict=True):
@@ -196,5 +213,5 @@ def _ids(item: JSONObject) -> list[str | None]:
     return [call_id if is_call else None, id if type(id) is str else None]
 
 
-def _label(frame: Frame, part_type: str) -> tuple[str, int | None]:
+def _label(frame: Frame, part_type: str) -> Label:
     return part_type, frame.summary_index or frame.content_index or 0
