@@ -151,7 +151,7 @@ def test_without_retain_finished_blocks_cost_nothing():
     "keep",
     [
         lambda out: out.attach(out.flow(TextDraft), citations=[{}]),
-        lambda out: out.sign(out.open(ReasoningDraft), "s"),
+        lambda out: out.sign(out.open(ReasoningDraft), "s" * 100),
         lambda out: out.add(Opaque("x", {})),
     ],
     ids=["citations", "signatures", "whole blocks"],
