@@ -194,7 +194,7 @@ class ResponsesReader(Reader):
         claimed = set(known)
         spare = collections.defaultdict(list)
         # vLLM announces an item under one id and streams it under another, so empty ones come last.
-        for item in sorted(reversed(self._items), key=lambda item: item.has_content):
+        for item in sorted(self._items, key=lambda item: not item.has_content)[::-1]:
             if item not in claimed:
                 spare[item.kind].append(item)
         for data, found in zip(output, known, strict=True):
