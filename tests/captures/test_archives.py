@@ -104,15 +104,12 @@ LAUGHS = b"interactions: []\na0: &a0 [x, x]\n" + b"".join(
     b"a%d: &a%d [*a%d, *a%d]\n" % (n + 1, n + 1, n, n) for n in range(60)
 )
 BAD_FILES = {
-    "constructor": b"interactions: !!python/name:os.getcwd ''\n",
+    "got `null`": b"interactions: !!python/object/apply:builtins.list []\n",
     "nested more than|nesting depth": b"interactions: " + b"[" * 200_000,
     "aliases": LAUGHS,
     "Expected `array`": b"interactions: 3\n",
-    "has no status": cassette(interaction(status=None)),
-    "neither text nor binary": cassette(interaction(body=[1])),
     "HAR file is damaged": har(har_entry({"text": "a"}))[:-9],
     "damaged": b'{"log":{"x":' + b"[" * 200_000,
-    "base64": har(har_entry({"text": "a", "encoding": "base64"})),
     "none is a call to a model": har(har_entry({"text": "a"}, method="GET")),
 }
 
@@ -126,3 +123,60 @@ def test_bad_files_say_why(words):
 def test_size_is_capped():
     with pytest.raises(FormatError, match="at most 100 bytes"):
         read(har(har_entry({"text": THINKING.decode()})), max_bytes=100)
+
+
+BROTLI = {"body": {"string": b"\x1b\x03\x00\xf8"}, "headers": {"Content-Encoding": ["br"]}}
+BAD_RESPONSES = {
+    "compressed with br": BROTLI,
+    "compressed data is damaged": {"body": {"string": b"\x1f\x8b" + b"junk" * 9}},
+    "not valid base64": {"body": {"base64_string": "a"}},
+    "neither text nor binary": {"body": [1]},
+    "has no status": {"status": None},
+}
+
+
+@pytest.mark.parametrize("words", BAD_RESPONSES)
+def test_a_response_that_cannot_be_read_fails_alone(words):
+    bad, good = read(
+        cassette(
+            interaction("http://127.0.0.1/token", **BAD_RESPONSES[words]),
+            interaction(**BAD_RESPONSES[words]),
+            interaction(body={"string": THINKING}),
+        )
+    )
+    assert bad.ending.how == "error"
+    assert words in str(verdict(bad).error)
+    assert (good.number, good.body) == (2, THINKING)
+
+
+def test_odd_entries_of_a_har_file_spoil_no_others():
+    damaged = {"text": "a", "encoding": "base64"}
+    headers = [{"name": "content-encoding", "value": "br"}, {"name": "retry-after", "value": 7}]
+    refusal = har_entry({"text": "Réessayez plus tard"}, status=429, headers=headers)
+    refusal["request"]["postData"] = damaged
+    (response,) = read(
+        har(
+            har_entry(damaged, url="http://127.0.0.1/a.png", method="GET"),
+            har_entry(None, url="http://127.0.0.1/ping", status=None, headers=None),
+            refusal,
+        )
+    )
+    error = verdict(response).error
+    assert (error.detail, error.retry_after) == ("Réessayez plus tard", 7)
+
+
+def test_python_objects_and_odd_headers_in_a_cassette():
+    upload, response = read(b"""interactions:
+- request: {uri: /api/chat, body: !!python/object/new:_io.BytesIO {state: !!python/tuple [a, 0]}}
+  response: {status: {code: 500}, headers: null}
+- request: {uri: !!python/unicode /api/chat}
+  response: {status: {code: 200}, headers: {A: [!!binary aGk=], B: null}, body: {string: ok}}
+""")
+    assert upload.request.body == b""
+    assert (response.headers, response.body) == ({"a": "hi", "b": ""}, b"ok")
+
+
+def test_an_archive_s_body_is_still_capped():
+    bomb = interaction(body={"string": gzip.compress(b" " * 100_000)})
+    with pytest.raises(FormatError, match="unpacks to over 9,000 bytes"):
+        read(cassette(bomb), max_bytes=9000)

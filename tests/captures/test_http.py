@@ -67,6 +67,22 @@ def test_a_body_short_of_its_length_is_cut():
     assert "of its 999 bytes" in str(verdict(read(head % 999 + GEMINI)[0]).error)
 
 
+def test_a_length_allows_for_line_ends_that_an_editor_changed():
+    body = GEMINI.replace(b"\n", b"\r\n")
+    head = b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n"
+    saved, cut = (head % (len(body) + lost) + body for lost in (0, 50))
+    assert isinstance(verdict(read(saved.replace(b"\r\n", b"\n"))[0]), Done)
+    assert read(cut.replace(b"\r\n", b"\n"))[0].ending.how == "error"
+    assert read(head % len(body) + GEMINI)[0].ending.how == "error"
+
+
+def test_a_compressed_length_is_not_held_against_the_plain_body():
+    packed = gzip.compress(GEMINI, 0)
+    head = b"HTTP/2 200\r\ncontent-encoding: gzip\r\ncontent-length: %d\r\n\r\n" % len(packed)
+    assert isinstance(verdict(read(head + GEMINI)[0]), Done)
+    assert isinstance(verdict(read(head + packed[:-4])[0]).error, TruncatedError)
+
+
 @pytest.mark.parametrize("damage", [b"zz\r\n", b"-5\r\nhello\r\n", b"2\r\nhello\r\n"])
 def test_damaged_framing_is_named_and_keeps_what_came(damage):
     (response,) = read(SSE_HEAD + chunked(FRAMES[:4], damage) + chunked(FRAMES[4:]))

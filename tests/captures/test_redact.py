@@ -106,3 +106,49 @@ def test_the_committed_captures_hold_no_credential():
     paths = [*ROOT.glob("tests/stored/capture-*.jsonl"), *ROOT.glob("docs/samples/*.jsonl")]
     requests = [r.request for path in paths for r in read(path) if r.request]
     assert {secret for request in requests for secret in request.secrets()} == {"[redacted]"}
+
+
+SECRET = f"{MARK}abcdef{MARK}"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"authentication": {"type": "api_key", "key": SECRET}},
+        {"authentication": {"connection_string": f"Server=a;Pwd={SECRET}"}},
+        {"headers": {"Accept": "}", "X-Auth-Token": SECRET}},
+        {"headers": {"X-Some-Gateway": SECRET}},
+        {"aws_secret_access_key": SECRET},
+        {"awsSessionToken": SECRET},
+        {"server_url": f"https://127.0.0.1/mcp?a=1&api_key={SECRET}"},
+        {"server_url": f"https://me:{SECRET}@127.0.0.1/mcp"},
+        *(
+            {"url": f"https://127.0.0.1/a.png?{name}={SECRET}"}
+            for name in ("token", "key", "x-oss-signature", "q-signature", "OSSAccessKeyId")
+        ),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("slash", ["/", "\\/"])
+def test_each_place_for_a_credential_in_a_request(body, slash):
+    text = json.dumps(body).replace("/", slash)
+    assert json.loads(record(body=text.encode()).request.body).keys() == body.keys()
+
+
+def test_a_credential_with_escapes_and_its_echo():
+    body = rb'{"authorization_token":"%b\/\u003d"}' % MARK.encode()
+    assert record([f"bad {MARK}/=".encode()], body=body).body == b"bad ********"
+
+
+def test_a_key_in_the_url_of_any_response_header():
+    response = record(received={"x-upload-url": f"https://127.0.0.1/?id=1&key={SECRET}"})
+    assert response.headers["x-upload-url"].endswith("?id=1&key=" + "*" * len(SECRET))
+
+
+def test_what_only_sounds_like_a_credential_is_kept():
+    schema = {"headers": {"type": "object", "description": "What to send"}}
+    call = {"author": "Ada Lovelace", "key": "the first note", "signature": "abc123" * 9}
+    link = "http://127.0.0.1:8080/?keywords=analytical+engine"
+    body = json.dumps({"properties": schema, "input": call, "text": link}).encode()
+    response = record([body], body=body)
+    assert response.request.body == response.body == body

@@ -17,6 +17,7 @@ from tests.captures.files import (
     exchange,
     read,
 )
+from tokenwire import assistant, encode
 from tokenwire.captures import replay_transport
 
 URL = "http://127.0.0.1:9"
@@ -77,6 +78,20 @@ def test_headers_of_the_wire_are_left_out():
     response = httpx.Client(transport=replay_transport(read(saved))).post(URL)
     assert (response.status_code, response.content) == (429, THINKING)
     assert response.headers["retry-after"] == "3"
+
+
+@pytest.mark.parametrize(
+    ("dialect", "stream", "content_type"),
+    [
+        ("anthropic", True, "text/event-stream"),
+        ("ollama", True, "application/x-ndjson"),
+        ("bedrock", True, "application/vnd.amazon.eventstream"),
+        ("bedrock", False, "application/json"),
+    ],
+)
+def test_a_bare_body_gets_its_content_type(dialect, stream, content_type):
+    transport = replay_transport(read(encode(dialect, assistant("Hi"), stream=stream)))
+    assert httpx.Client(transport=transport).post(URL).headers["content-type"] == content_type
 
 
 def test_pace(monkeypatch):

@@ -108,3 +108,11 @@ def test_ctrl_c_is_clean_and_ends_the_capture(tmp_path):
             process.send_signal(signal.SIGINT)
             assert (process.wait(PATIENCE), process.stderr.read()) == (130, b"")
     assert read(tmp_path / "c")[0].ending.how == "closed"
+
+
+def test_a_refusal_says_when_no_key_was_sent(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    with FakeProvider("anthropic", [ErrorStatus(401)] * 2) as fake:
+        assert "no key was sent" in chat(fake).err
+        assert "no key was sent" not in chat(fake, "--api-key-env", "ANTHROPIC_API_KEY").err
+    assert [request.headers.get("x-api-key") for request in fake.requests] == [None, KEY]

@@ -21,7 +21,9 @@ from tests.captures.files import (
 )
 from tests.cli.running import PATIENCE, read_until, run, spawn
 from tests.corpus import cases
+from tokenwire import Decoder, Limits
 from tokenwire.cli import main
+from tokenwire.cli.report import Report
 
 KILLED = STORED / "capture-v1-killed.jsonl"
 VIEWS = [(), ("--json",), ("--events",), ("--trace",), ("--list",)]
@@ -88,6 +90,54 @@ def test_the_wrong_dialect_is_named():
 def test_a_bare_error_body_takes_a_status():
     (found,) = run("decode", "-", "--json", "--status", 401, stdin=b'{"error":"no"}').lines
     assert found["error_kind"] == "auth"
+
+
+def test_a_status_makes_plain_text_a_body():
+    result = run("decode", "-", "--json", "--status", 503, stdin=b"upstream connect error")
+    assert result.status == 5
+    assert "upstream connect error" in result.lines[0]["error"]["message"]
+
+
+def test_only_the_limit_that_events_avoids_gets_its_hint():
+    def labels(**limit):
+        verdict = Decoder("openai-chat", limits=Limits(**limit)).feed(chat_body("a" * 999))[-1]
+        return [row[0] for row in Report.of(verdict).verdict_rows()]
+
+    assert "hint" in labels(max_message_size=500)
+    assert "hint" not in labels(max_frame_bytes=500)
+
+
+@pytest.mark.parametrize("gap", [0, 200_000])
+@pytest.mark.parametrize(
+    "more", [chat_frame("a"), b'data: {"error":"late"}\n\n', b"x", THINKING], ids=range(4)
+)
+def test_data_after_the_end_is_an_oddity(more, gap, tmp_path):
+    (path := tmp_path / "log").write_bytes(THINKING + b"\n" * gap + more)
+    result = run("decode", path, "--json")
+    (note,) = result.lines[0]["notes"]
+    assert (result.status, note["code"]) == (0, "data_after_end")
+    assert path.read_bytes()[note["offset"] :].endswith(more[more.find(b"data:") :])
+    assert note["offset"] >= len(THINKING) + gap
+    assert run("decode", path, "--strict").status == 1
+
+
+def test_what_gateways_add_after_the_end_is_no_oddity():
+    tail = b"\r\n: ping\n\nevent: done\ndata: [DONE]\n\ndata:[DONE]\n"
+    for size in range(len(tail) + 1):
+        pieces = [(0, THINKING + tail[:size]), (1, tail[size:])]
+        for data in (THINKING + tail[:size], capture(*exchange(*pieces))):
+            assert run("decode", "-", "--strict", stdin=data).status == 0, size
+
+
+def test_only_strict_waits_for_what_follows_in_a_pipe():
+    with spawn("decode", "-") as process:
+        process.stdin.write(THINKING)
+        assert process.wait(PATIENCE) == 0
+    with spawn("decode", "-", "--strict") as process:
+        process.stdin.write(THINKING)
+        read_until(process.stdout, ANSWER.encode())
+        process.communicate(b"more", PATIENCE)
+        assert process.returncode == 1
 
 
 def test_events_have_their_offsets_and_times():

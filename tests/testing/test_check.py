@@ -13,6 +13,7 @@ from tokenwire import (
     Retry,
     TextDelta,
     ToolCall,
+    TruncatedError,
     assistant,
     decode,
     encode,
@@ -27,7 +28,7 @@ LONG = "A long answer, with just one é in it. " + "And more after that. " * 5
 
 
 def read_lines(lines, *, needs_proof=True):
-    """A hand-written Chat parser that stops at the finish reason."""
+    """A simple Chat parser that stops at the finish reason."""
     text = ""
     for line in lines:
         if line.startswith("data: {"):
@@ -265,3 +266,39 @@ def test_an_agent_that_fails_unprovoked_raises_its_own_error():
     with pytest.raises(Exception, match="the script ran out") as caught:
         check_agent(agent(asking(1)), "ollama", SCRIPT[:1])
     assert "before any reply was split or cut" in caught.value.__notes__[0]
+
+
+def test_an_agent_that_hides_the_400_is_still_told_that_the_script_ran_out():
+    def run(fake):
+        for _ in range(2):
+            if send(fake).error:
+                raise KeyError("message")
+
+    with pytest.raises(KeyError) as caught:
+        check_agent(run, "ollama", ["Hi"])
+    assert caught.value.__notes__[1] == "The script ran out, so request 2 got an HTTP 400."
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_a_retry_may_differ_only_where_every_run_does(goes_on):
+    stamps = itertools.count()
+
+    async def run(fake):
+        history = [user("Hi")]
+        try:
+            reply = await asking(1)(fake, Request(messages=history, system=f"at {next(stamps)}"))
+        except TruncatedError:
+            history += [assistant("Half"), user("Go on")] * goes_on
+            reply = await asking(1)(fake, Request(messages=history, system=f"at {next(stamps)}"))
+        return reply.text
+
+    if goes_on:
+        assert "the agent went on" in str(failure(run, CHAT, [LONG], check=check_agent))
+    else:
+        assert check_agent(run, CHAT, [LONG], max_trials=10) == 10
+
+
+def test_a_parser_may_return_any_iterator():
+    assert (
+        check_parser(lambda chunks: map(type, decode(CHAT, chunks)), CHAT, "Hi", max_trials=9) == 9
+    )

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from tests.testing.samples import DIALECTS, RICH, calls_of, decoded, send
-from tokenwire import Message, Origin, Reasoning, assistant, encode
+from tokenwire import Message, Origin, Reasoning, ToolCall, assistant, encode
 from tokenwire.testing import FakeProvider, NoResponse, Raw, Reply, ScriptError, Stall
 
 
@@ -186,6 +186,10 @@ def test_mistakes_are_refused_at_once():
         FakeProvider("openai")
     with pytest.raises(TypeError, match="not a dict"):
         FakeProvider("ollama", [{"content": "a"}])
+    with pytest.raises(TypeError, match=r"write Stall\(\.\.\.\)"):
+        FakeProvider("ollama", [Stall])
+    with pytest.raises(TypeError, match="ToolCall is a block: put it in assistant"):
+        FakeProvider("ollama", [ToolCall("c1", "now", {})])
     with pytest.raises(TypeError, match="not a fault"):
         Reply("a", Stall)
     with pytest.raises(ValueError, match="HTTP does not allow"):

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ..lazy import lazy_names
 from .read import UnknownFormat, read_capture
 from .response import CapturedResponse, Chunk, Ending
 from .timing import Timing
@@ -21,13 +22,8 @@ __all__ = [
     "replay_transport",
 ]
 
+# Reading needs neither of these, and `tokenwire decode` should start fast.
+_HOMES = {"write": "CaptureWriter", "transport": "replay_transport"}
+
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        """Reading needs neither of these, and `tokenwire decode` should start fast."""
-        import importlib
-
-        homes = {"CaptureWriter": ".write", "replay_transport": ".transport"}
-        if name not in homes:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(homes[name], __name__), name)
+    __getattr__, __dir__ = lazy_names(globals(), _HOMES)

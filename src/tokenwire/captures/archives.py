@@ -1,10 +1,11 @@
 """Reads HAR files and VCR.py cassettes."""
 
 import base64
+import contextlib
 import datetime
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,9 +15,9 @@ from ..json.codec import Schema, dumps
 from ..json.repair import BadJSON
 from ..model.errors import FormatError
 from ..model.http import HTTPRequest, RequestHeaders
-from .compression import decompressed
+from .compression import UnreadableBody, decompressed
 from .http import joined_headers
-from .response import Body, CapturedResponse, Chunk, Ending, Format, dialect_of_request
+from .response import CapturedResponse, Chunk, ChunkSource, Ending, Format, dialect_of_request
 
 T = TypeVar("T")
 
@@ -25,28 +26,28 @@ _asks_a_model = re.compile(rb'"(?:messages|contents)"\s*:\s*\[').search
 
 
 class _Pair(msgspec.Struct):
-    name: str
-    value: str
+    name: Any = None
+    value: Any = None
 
 
 class _Content(msgspec.Struct):
     text: str | None = None
     encoding: str | None = None
-    size: int | None = None
+    size: Any = None
 
 
 class _HARRequest(msgspec.Struct):
     method: str = "POST"
     url: str = ""
-    headers: list[_Pair] = []
+    headers: list[_Pair] | None = None
     postData: _Content | None = None
 
 
 class _HARResponse(msgspec.Struct):
-    status: int = 0
-    headers: list[_Pair] = []
-    content: _Content = msgspec.field(default_factory=_Content)
-    error: str | None = msgspec.field(default=None, name="_error")
+    status: int | None = None
+    headers: list[_Pair] | None = None
+    content: _Content | None = None
+    error: Any = msgspec.field(default=None, name="_error")
 
 
 class _ServerEvent(msgspec.Struct):
@@ -71,7 +72,7 @@ class _HAR(msgspec.Struct):
 
 
 class _Status(msgspec.Struct):
-    code: int
+    code: int | None = None
 
 
 class _Side(msgspec.Struct):
@@ -81,7 +82,7 @@ class _Side(msgspec.Struct):
     uri: str = ""
     status: _Status | None = None
     status_code: int | None = None
-    headers: dict[str, list[str | int] | str | int] = {}
+    headers: dict[Any, Any] | None = None
     body: Any = None
     content: Any = None
     parsed_body: Any = None
@@ -129,18 +130,25 @@ def _model_calls(responses: Iterable[CapturedResponse], kind: str) -> Iterator[C
 
 def _har_response(entry: _Entry, max_bytes: int) -> CapturedResponse:
     sent, got = entry.request, entry.response
-    headers = RequestHeaders(joined_headers((pair.name, pair.value) for pair in sent.headers))
-    request = HTTPRequest(sent.method, sent.url, headers, _har_bytes(sent.postData))
-    content = _har_bytes(got.content)
-    chunks = [Chunk(content)] if content else _har_events(entry)
-    if got.error or got.status <= 0:
-        ending = Ending("error", got.error or "the request failed")
-    elif not chunks and got.content.text is None and got.content.size != 0:
-        ending = Ending("cut", "the HAR file was saved without this response's content")
-    else:
-        ending = Ending()
-    received = joined_headers((pair.name, pair.value) for pair in got.headers)
-    return _response("har", request, got.status, received, chunks, ending, max_bytes)
+    content = got.content or _Content()
+
+    def body() -> ChunkSource:
+        chunks = [Chunk(data)] if (data := _har_bytes(content)) else _har_events(entry)
+        yield from chunks
+        if got.error or (got.status or 0) <= 0:
+            return Ending("error", _text(got.error) or "the request failed")
+        if not chunks and content.text is None and content.size != 0:
+            return Ending("cut", "the HAR file was saved without this response's content")
+        return Ending()
+
+    request = _request(
+        sent.method, sent.url, _har_headers(sent.headers), lambda: _har_bytes(sent.postData)
+    )
+    return _response("har", request, got.status, _har_headers(got.headers), body(), max_bytes)
+
+
+def _har_headers(pairs: list[_Pair] | None) -> dict[str, str]:
+    return joined_headers((_text(pair.name), _text(pair.value)) for pair in pairs or ())
 
 
 def _har_events(entry: _Entry) -> list[Chunk]:
@@ -167,20 +175,21 @@ def _har_bytes(content: _Content | None) -> bytes:
 
 def _vcr_response(interaction: _Interaction, max_bytes: int) -> CapturedResponse:
     sent, got = interaction.request, interaction.response
-    headers = RequestHeaders(_vcr_headers(sent))
-    request = HTTPRequest(sent.method, sent.uri, headers, _vcr_bytes(sent))
     status = got.status.code if got.status else got.status_code
-    if status is None:
-        raise FormatError("a response in the cassette has no status")
-    return _response(
-        "vcr", request, status, _vcr_headers(got), [Chunk(_vcr_bytes(got))], Ending(), max_bytes
-    )
+
+    def body() -> ChunkSource:
+        if data := _vcr_bytes(got):
+            yield Chunk(data)
+        return Ending() if status else Ending("error", "the saved response has no status")
+
+    request = _request(sent.method, sent.uri, _vcr_headers(sent), lambda: _vcr_bytes(sent))
+    return _response("vcr", request, status, _vcr_headers(got), body(), max_bytes)
 
 
 def _vcr_headers(side: _Side) -> dict[str, str]:
     return joined_headers(
-        (name, str(value))
-        for name, values in side.headers.items()
+        (_text(name), _text(value))
+        for name, values in (side.headers or {}).items()
         for value in (values if isinstance(values, list) else [values])
     )
 
@@ -190,33 +199,49 @@ def _vcr_bytes(side: _Side) -> bytes:
         try:
             return dumps(side.parsed_body)
         except (TypeError, ValueError, RecursionError) as error:
-            raise FormatError(f"a parsed_body in the cassette is not JSON: {error}") from None
+            raise UnreadableBody(f"the saved parsed_body is not JSON: {error}") from None
     body = side.content if side.body is None else side.body
     if isinstance(body, dict):
         if isinstance(packed := body.get("base64_string"), str):
             return _from_base64(packed)
         body = body.get("string")
     if not isinstance(body, str | bytes | None):
-        raise FormatError("a body in the cassette is neither text nor binary")
+        raise UnreadableBody("the saved body is neither text nor binary")
     return _encoded(body) if isinstance(body, str) else body or b""
+
+
+def _request(
+    method: str, url: str, headers: dict[str, str], read_body: Callable[[], bytes]
+) -> HTTPRequest:
+    body = b""
+    with contextlib.suppress(UnreadableBody):  # the response is of use without it
+        body = read_body()
+    return HTTPRequest(method, url, RequestHeaders(headers), body)
 
 
 def _response(
     format: Format,
     request: HTTPRequest,
-    status: int,
+    status: int | None,
     headers: dict[str, str],
-    chunks: list[Chunk],
-    ending: Ending,
+    saved: ChunkSource,
     max_bytes: int,
 ) -> CapturedResponse:
-    def whole() -> Body:
-        yield from (chunk for chunk in chunks if chunk.data)
-        return ending
+    def body() -> ChunkSource:
+        try:
+            return (yield from decompressed(saved, headers.get("content-encoding", ""), max_bytes))
+        except UnreadableBody as error:
+            return Ending("error", str(error))
 
-    body = decompressed(whole(), headers.get("content-encoding", ""), max_bytes)
-    known = status if 100 <= status <= 999 else None
-    return CapturedResponse(body, format, status=known, headers=headers, request=request)
+    known = status if 100 <= (status or 0) <= 999 else None
+    return CapturedResponse(body(), format, status=known, headers=headers, request=request)
+
+
+def _text(value: object) -> str:
+    """Recorders also write numbers, binary and null where text belongs."""
+    if isinstance(value, bytes):
+        return value.decode("latin-1")
+    return str(value) if isinstance(value, str | int | float) else ""
 
 
 def _encoded(text: str) -> bytes:
@@ -227,7 +252,7 @@ def _from_base64(text: str) -> bytes:
     try:
         return base64.b64decode(text)
     except ValueError as error:
-        raise FormatError(f"a body is not valid base64: {error}") from None
+        raise UnreadableBody(f"the saved body is not valid base64: {error}") from None
 
 
 def _from_json(document: bytes, shape: type[T], kind: str) -> T:
@@ -245,7 +270,9 @@ def _from_yaml(document: bytes) -> _Cassette:
     with needs_extra("captures"):
         import yaml
 
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
+    # VCR.py saves an upload as a tagged Python object, and once tagged its strings. None is built.
+    loader.add_constructor(None, lambda _, node: node.value if node.id == "scalar" else None)
     try:
         _check_shape(yaml.parse(document, loader), len(document))
         return msgspec.convert(yaml.load(document, loader), _Cassette, strict=False)

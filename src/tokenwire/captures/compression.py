@@ -1,31 +1,39 @@
 """Compressed bodies and files."""
 
+import codecs
+import re
 import zlib
 
 from ..model.errors import FormatError
-from .response import Body, Chunk, Ending
+from .response import Chunk, ChunkSource, Ending
 from .source import READ_BYTES, Source
 
 GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_has_control = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]").search
 
 
-def decompressed(body: Body, encoding: str, max_bytes: int) -> Body:
+class UnreadableBody(FormatError):
+    """One body cannot be unpacked, which says nothing of the others in its file."""
+
+
+def decompressed(body: ChunkSource, encoding: str, max_bytes: int) -> ChunkSource:
     """The plain body. Its bytes decide, as tools keep the header over what they unpacked."""
     source = Source(body)
     encoding = encoding.lower()
+    is_packed = encoding in ("br", "zstd", "deflate") and not _is_plain(source.peek(16))
     start = source.peek(2)
-    if start == GZIP_MAGIC or (encoding == "deflate" and start[:1] == b"x"):
+    if start == GZIP_MAGIC or (is_packed and encoding == "deflate" and start[:1] == b"x"):
         return (yield from inflated(Source(_in_slices(source)), max_bytes))
-    if encoding in ("br", "zstd", "deflate") and not _is_plain(source.peek(16)):
-        raise FormatError(
+    if is_packed:
+        raise UnreadableBody(
             f"the body is compressed with {encoding}, which is not supported: save it unpacked "
             "(curl --compressed, or decode_compressed_response=True in VCR.py)"
         )
     return (yield from source.rest())
 
 
-def inflated(source: Source, max_bytes: int) -> Body:
+def inflated(source: Source, max_bytes: int) -> ChunkSource:
     inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
     room = max_bytes
     while source.peek(1):
@@ -42,14 +50,14 @@ def inflated(source: Source, max_bytes: int) -> Body:
                 yield Chunk(plain, source.time)
                 data = inflater.unconsumed_tail
         except zlib.error as error:
-            raise FormatError(f"the compressed data is damaged: {error}") from None
+            raise UnreadableBody(f"the compressed data is damaged: {error}") from None
         source.put_back(inflater.unused_data)
     if inflater.eof or source.ending.how != "end":
         return source.ending
     return Ending("cut", "the compressed data stops early", source.time)
 
 
-def _in_slices(source: Source) -> Body:
+def _in_slices(source: Source) -> ChunkSource:
     """zlib copies the input that it has left at every step, which is quadratic on a large piece."""
     while data := source.take():
         for start in range(0, len(data), READ_BYTES):
@@ -59,4 +67,7 @@ def _in_slices(source: Source) -> Body:
 
 def _is_plain(start: bytes) -> bool:
     """Whether this is text, or the length that begins an AWS event frame."""
-    return start[:2] == b"\0\0" or all(32 <= byte < 127 or byte in b"\t\r\n" for byte in start)
+    try:
+        return start[:2] == b"\0\0" or not _has_control(codecs.utf_8_decode(start)[0])
+    except UnicodeDecodeError:
+        return False

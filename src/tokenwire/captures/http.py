@@ -9,7 +9,7 @@ from typing import Any
 from ..model.errors import FormatError
 from ..model.http import HTTPRequest, RequestHeaders
 from .compression import decompressed
-from .response import Body, CapturedResponse, Chunk, Ending
+from .response import CapturedResponse, Chunk, ChunkSource, Ending
 from .source import Source
 
 _HEAD_BYTES = 1 << 18
@@ -55,7 +55,8 @@ def read_http(source: Source, max_bytes: int) -> Iterator[CapturedResponse]:
         status = int(line[1])
         if _is_preamble(status, headers, source):
             continue
-        body = decompressed(_body(source, headers), headers.get("content-encoding", ""), max_bytes)
+        saved = _body(source, headers, lost_returns=not first.endswith(b"\r\n"))
+        body = decompressed(saved, headers.get("content-encoding", ""), max_bytes)
         yield CapturedResponse(
             body, "http", status=status, headers=headers, request=request, head_time=source.time
         )
@@ -102,7 +103,7 @@ def _request_body(source: Source, headers: dict[str, str], max_bytes: int) -> by
 
 
 def _no_response(request: HTTPRequest | None, detail: str) -> CapturedResponse:
-    def nothing() -> Body:
+    def nothing() -> ChunkSource:
         yield from ()
         return Ending("cut", detail)
 
@@ -123,16 +124,21 @@ def _length(headers: dict[str, str]) -> int | None:
     return int(length) if length.isdecimal() and len(length) < 19 else None
 
 
-def _body(source: Source, headers: dict[str, str]) -> Body:
+def _body(source: Source, headers: dict[str, str], *, lost_returns: bool) -> ChunkSource:
+    """`lost_returns`: the head's CRLF was turned to LF, as by Git, and so was any in the body."""
     # curl prints the header over a body that it has de-chunked, so the first line decides.
     if "chunked" in headers.get("transfer-encoding", "").lower() and _is_chunked(source):
         return (yield from _dechunked(source))
-    size = 0
+    size = line_ends = 0
     for chunk in _until_next_head(source):
         size += len(chunk.data)
+        line_ends += chunk.data.count(b"\n") if lost_returns else 0
         yield chunk
-    # A length only shows a cut: editors, and curl --compressed, make a body outgrow it.
-    if (length := _length(headers)) is not None and size < length:
+    # A length only shows a cut, as editors add to a body. That of a compressed body shows nothing:
+    # curl --compressed keeps it over the plain bytes, and gzip has an end mark of its own.
+    is_plain = headers.get("content-encoding", "identity").lower() == "identity"
+    length = _length(headers) if is_plain else None
+    if length is not None and size < length and size + line_ends != length:
         return Ending("error", f"the body has {size:,} of its {length:,} bytes", source.time)
     return Ending(time=source.time) if source.peek(1) else source.ending
 
@@ -184,7 +190,7 @@ class _Wire:
     close = flush
 
 
-def _dechunked(source: Source) -> Body:
+def _dechunked(source: Source) -> ChunkSource:
     import http.client  # slow to import, and curl's output does not need it
 
     wire: Any = _Wire(source)

@@ -14,7 +14,7 @@ from ..dialects.registry import dialect_names
 from ..model.errors import FormatError
 from ..model.http import HTTPRequest, RequestHeaders
 from .records import FORMAT_VERSION, AnyRecord, Begin, Data, End, Head, Header
-from .response import Body, CapturedResponse, Chunk, Ending
+from .response import CapturedResponse, Chunk, ChunkSource, Ending
 from .source import Source
 
 _SPOOL_BYTES = 8 << 20
@@ -138,7 +138,7 @@ def _known(dialect: str | None) -> str | None:
     return dialect if dialect in dialect_names() else None
 
 
-def _body(records: Iterator[AnyRecord]) -> Body:
+def _body(records: Iterator[AnyRecord]) -> ChunkSource:
     for record in records:
         if type(record) is Data:
             yield Chunk(record.content, record.time)

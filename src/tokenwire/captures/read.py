@@ -9,7 +9,7 @@ from typing import Any, TypeGuard
 from ..framing.splitter import BOM
 from ..model.errors import EXCERPT_BYTES, FormatError
 from .compression import GZIP_MAGIC, inflated
-from .response import Body, CapturedResponse
+from .response import CapturedResponse, ChunkSource
 from .source import Readable, Source, pieces_of
 
 DEFAULT_MAX_BYTES = 256 << 20
@@ -41,6 +41,7 @@ def read_capture(
     file: str | os.PathLike[str] | Readable,
     *,
     dialect: str | None = None,
+    status: int | None = None,
     max_bytes: int = DEFAULT_MAX_BYTES,
     clock: Callable[[], float] | None = None,
 ) -> Iterator[CapturedResponse]:
@@ -51,13 +52,15 @@ def read_capture(
 
     Args:
         dialect: replaces the recorded or detected one.
+        status: what a bare body came with. Given this or `dialect`, any unknown file is a body.
         max_bytes: caps what is decompressed, a HAR file or cassette, and one record of a capture.
         clock: times the chunks of a live pipe as they are read.
     """
     source = Source(pieces_of(file, clock) if _is_open(file) else _pieces_at(file, clock))
     if source.peek(2) == GZIP_MAGIC:
         source = Source(inflated(source, max_bytes))
-    for number, response in enumerate(_responses(source, dialect is not None, max_bytes), 1):
+    found = _responses(source, status or 200, bool(dialect or status), max_bytes)
+    for number, response in enumerate(found, 1):
         response.number = number
         if dialect is not None:
             response.dialect = dialect
@@ -69,16 +72,18 @@ def _is_open(file: object) -> TypeGuard[Readable]:
     return hasattr(file, "read")
 
 
-def _pieces_at(path: Any, clock: Callable[[], float] | None) -> Body:
+def _pieces_at(path: Any, clock: Callable[[], float] | None) -> ChunkSource:
     """The file stays open for as long as a response needs it, which may outlast the iterator."""
     with open(path, "rb") as file:
         return (yield from pieces_of(file, clock))
 
 
-def _responses(source: Source, may_be_any_body: bool, max_bytes: int) -> Iterator[CapturedResponse]:
+def _responses(
+    source: Source, body_status: int, may_be_any_body: bool, max_bytes: int
+) -> Iterator[CapturedResponse]:
     skipped, start = _start_of(source)
     if (found := _KINDS.match(start)) is None:
-        response = CapturedResponse(source.rest(), "body")
+        response = CapturedResponse(source.rest(), "body", status=body_status)
         is_cut_short = any(known.startswith(start) for known in _BODY_STARTS) or BOM.startswith(
             start
         )

@@ -1,8 +1,10 @@
 """The records of our own format, which is JSON Lines. docs/captures.md describes it."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, TypeAlias
 
 import msgspec
+
+from .response import HowEnded
 
 FORMAT_VERSION = 1
 
@@ -56,7 +58,7 @@ class Data(Carrier, tag="data"):
 
 
 class End(Record, tag="end", kw_only=True):
-    how: Literal["end", "error", "timeout", "closed", "cut"]
+    how: HowEnded
     detail: str = ""
     deadline: str | None = None
 

@@ -5,6 +5,7 @@ offsets and chunk boundaries stay true.
 """
 
 import collections
+import contextlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,19 +19,29 @@ _SHORTEST_GUESS = 12
 """For values that only may be secret: covering a short, common word would spoil the body."""
 _HARMLESS_PARAMETERS = ("alt", "api-version", "beta")
 _LONGEST_PARAMETER = 8192
-_SIGNED = (
-    rb"(?i)(?:[?&;]|\\u0026)"
-    rb"(?:x-(?:amz|goog)-(?:signature|credential|security-token)|signature|sig|awsaccesskeyid)="
-    rb"((?:[\w%%+/=.~*-]|\\/){1,%d})" % _LONGEST_PARAMETER
+_PARAMETER = rb"(?i)(?:[?&;]|\\u0026)(?:%b)=((?:[\w%%+/=.~*-]|\\/){%d,%d})"
+_SIGNED_NAMES = (
+    rb"(?:x-[a-z]{1,8}-|q-)?(?:signature|credential|security-token)|sig|[a-z]{0,8}accesskeyid"
 )
+_SIGNED = _PARAMETER % (_SIGNED_NAMES, 1, _LONGEST_PARAMETER)
 _signed_parameters = re.compile(_SIGNED).finditer
 _open_parameter = re.compile(_SIGNED + rb"\\?\Z").search
 _open_name = re.compile(rb"(?:[?&;\\][\w-]{0,32}=?\\?)\Z").search
 # Hosted tools and data sources take credentials of their own inside the request's JSON.
+# `is_secret_name` is too wide here: an "author" or a "key" in a tool call would spoil the reply.
+_STRING = rb'"((?:[^"\\]|\\.){0,%d}+)"' % _LONGEST_PARAMETER
 _json_credentials = re.compile(
-    rb'(?i)"(?:[\w-]{0,32}(?:api[_-]?key|(?:access|auth|authorization|refresh)_token|secret)'
-    rb'|authorization|cookie|password)"\s*:\s*"([^"\\]{6,8192})"'
+    rb'(?i)"[\w-]{0,32}(?:(?:access|account|api|private|secret|subscription)[_-]?key'
+    rb"|(?:access|api|auth|authorization|bearer|refresh|security|session)[_-]?token"
+    rb'|authorization|connection[_-]?string|password|secret|(?<=")cookie)"\s*:\s*' + _STRING
 ).findall
+_json_header_objects = re.compile(
+    rb'(?i)"[\w-]{0,32}(?:headers|authentication)"\s*:\s*\{((?:[^{}"]++|%b){0,1024}+)' % _STRING
+).finditer
+_json_pairs = re.compile(rb'"([\w-]{1,64})"\s*:\s*' + _STRING).findall
+_KEY_NAMES = rb"[\w-]{0,32}(?:auth|key|password|secret|token)"
+_url_keys = re.compile(_PARAMETER % (_KEY_NAMES, _SHORTEST_GUESS, _LONGEST_PARAMETER)).findall
+_url_passwords = re.compile(rb'(?::|:\\)/\\?/[^\s"/:@]{0,256}+:([^\s"/@]{1,256}+)@').findall
 _words = re.compile(r"(?<![^\s,;=])[^\s,;=]++=*+(?![^\s,;])").findall
 _looks_like_a_token = re.compile(r"(?=.*\d)[\w+/=.~-]{16,}").fullmatch
 
@@ -48,14 +59,17 @@ class Secrets:
         for secret in request.secrets():
             self._add(secret)
         for value in _json_credentials(request.body):
-            self._add_with_parts(value.decode(errors="replace"))
+            for spelling in _spellings(value):
+                self._add_with_parts(spelling)
+        for found in _json_header_objects(request.body):
+            for name, value in _json_pairs(found[1]):
+                for spelling in _spellings(value):
+                    self._add_header(name.decode().lower(), spelling)
+        self._add_from_urls(request.body)
         # Gateways take keys under any name, so only values known to be harmless are kept.
         public = {k: v for k, v in request.headers.items() if k in PUBLIC_HEADERS}
         for name, value in request.headers.items():
-            if is_secret_name(name):
-                self._add_with_parts(value)
-            elif name not in public and _looks_like_a_token(value):
-                self._add(value)
+            self._add_header(name, value)
         url = self._clean_url(request.url)
         headers = {name: self.clean_text(public.get(name, REDACTED)) for name in request.headers}
         body = self.cover(request.body)
@@ -65,6 +79,7 @@ class Secrets:
         """Learn a response's cookies, and return its headers without any credential."""
         cleaned = dict(headers)
         for name, value in headers.items():
+            self._add_from_urls(value.encode(errors="replace"))
             if name == "set-cookie":
                 for cookie in re.findall(r"(?:^|, )[^=;,\s]+=([^;,\s]+)", value):
                     self._add(cookie, _SHORTEST_GUESS)
@@ -121,6 +136,18 @@ class Secrets:
             pairs.append(pair)
         return address + mark + "&".join(pairs)
 
+    def _add_header(self, name: str, value: str) -> None:
+        if is_secret_name(name):
+            self._add_with_parts(value)
+        elif name not in PUBLIC_HEADERS and _looks_like_a_token(value):
+            self._add(value)
+
+    def _add_from_urls(self, data: bytes) -> None:
+        for value in {*_url_keys(data), *_url_passwords(data)}:
+            for spelling in _spellings(value):
+                self._add(spelling)
+                self._add(unquote(spelling))
+
     def _add_with_parts(self, value: str) -> None:
         """A header may hold a scheme and a token, several cookies, or the fields of a signature."""
         self._add(value.removeprefix("Bearer "))
@@ -135,6 +162,13 @@ class Secrets:
             forms = (secret, escaped, escaped.replace("/", "\\/"))
             plain = [form.encode(errors="replace") for form in forms]
             self._forms.update(plain, [quote(plain[0], safe="").encode()])
+
+
+def _spellings(inside_quotes: bytes) -> Iterator[str]:
+    """A JSON string as it was written, and as an echo may give it, with its escapes undone."""
+    yield (written := inside_quotes.decode(errors="replace"))
+    with contextlib.suppress(ValueError):
+        yield json.loads(f'"{written}"')
 
 
 class ChunkCoverer:

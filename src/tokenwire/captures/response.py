@@ -16,6 +16,7 @@ from ..model.events import Event, Failed
 from ..model.http import HTTPRequest, without_query
 
 Format: TypeAlias = Literal["body", "capture", "http", "har", "vcr"]
+HowEnded: TypeAlias = Literal["end", "error", "timeout", "closed", "cut"]
 
 FALLBACK_DIALECT = "openai-chat"
 """Reads a body that shows no dialect. That is an error or junk, which every dialect reads alike."""
@@ -48,7 +49,7 @@ class Ending:
     "closed": the client stopped reading. "cut": the file stops, and does not say.
     """
 
-    how: Literal["end", "error", "timeout", "closed", "cut"] = "end"
+    how: HowEnded = "end"
     detail: str = ""
     time: float | None = None
     deadline: str | None = None
@@ -67,7 +68,7 @@ class Ending:
         return EOFError(self.detail or unsaid)
 
 
-Body: TypeAlias = Generator[Chunk, None, Ending]
+ChunkSource: TypeAlias = Generator[Chunk, None, Ending]
 
 
 class CapturedResponse:
@@ -79,7 +80,7 @@ class CapturedResponse:
 
     def __init__(
         self,
-        body: Body,
+        body: ChunkSource,
         format: Format,
         *,
         status: int | None = 200,
@@ -107,6 +108,7 @@ class CapturedResponse:
         self._rest = self._until_ending(body)
         self._ending: Ending | None = None
         self._streamed = False
+        self._after_verdict: Iterator[Chunk] = iter(())
 
     def __repr__(self) -> str:
         return f"<CapturedResponse {self.number} of a {self.format} file, status {self.status}>"
@@ -197,7 +199,8 @@ class CapturedResponse:
     def timed_events(self, decoder: Decoder) -> Iterator[tuple[Chunk, list[Event]]]:
         """Each chunk with its events, and then an empty one with those of the ending."""
         feed = decoder.feed
-        for chunk in self.iter_chunks():
+        self._after_verdict = chunks = self.iter_chunks()
+        for chunk in chunks:
             yield chunk, feed(chunk.data)
             if decoder.done:
                 return
@@ -209,7 +212,11 @@ class CapturedResponse:
             error = cause if isinstance(cause, StreamError) else TransportError(str(cause))
             yield Chunk(b"", ending.time), [Failed(error)]
 
-    def _until_ending(self, body: Body) -> Iterator[Chunk]:
+    def unread_chunks(self) -> Iterator[Chunk]:
+        """The chunks that the latest `replay` or `timed_events` had no need of."""
+        return self._after_verdict
+
+    def _until_ending(self, body: ChunkSource) -> Iterator[Chunk]:
         self._ending = yield from body
 
     def _detect(self) -> None:

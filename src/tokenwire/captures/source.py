@@ -4,7 +4,7 @@ import collections
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
-from .response import Body, Chunk, Ending
+from .response import Chunk, ChunkSource, Ending
 
 READ_BYTES = 1 << 16
 
@@ -13,7 +13,7 @@ class Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
-def pieces_of(file: Readable, clock: Callable[[], float] | None) -> Body:
+def pieces_of(file: Readable, clock: Callable[[], float] | None) -> ChunkSource:
     # `read` would wait for a pipe to fill the whole size.
     read = getattr(file, "read1", file.read)
     while data := read(READ_BYTES):
@@ -26,7 +26,7 @@ def pieces_of(file: Readable, clock: Callable[[], float] | None) -> Body:
 class Source:
     """Keeps the pieces as they arrived, since they are the chunks of a bare body."""
 
-    def __init__(self, pieces: Body) -> None:
+    def __init__(self, pieces: ChunkSource) -> None:
         self.ending = Ending()
         self.time: float | None = None
         """When the bytes last taken arrived."""
@@ -71,7 +71,7 @@ class Source:
         while self._fill() and self._data[self._position] in b" \t\r\n":
             self.put_back(self.take().lstrip(b" \t\r\n"))
 
-    def rest(self) -> Body:
+    def rest(self) -> ChunkSource:
         while data := self.take():
             yield Chunk(data, self.time)
         return self.ending
@@ -95,5 +95,5 @@ class Source:
             self._position = 0
         return True
 
-    def _until_ending(self, pieces: Body) -> Iterator[Chunk]:
+    def _until_ending(self, pieces: ChunkSource) -> Iterator[Chunk]:
         self.ending = yield from pieces

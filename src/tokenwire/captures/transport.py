@@ -8,11 +8,11 @@ from types import ModuleType
 from typing import Any
 
 from ..extras import needs_extra
+from .content_type import content_type_of
 from .read import read_capture
-from .response import CapturedResponse
+from .response import FALLBACK_DIALECT, CapturedResponse
 
 _WIRE_HEADERS = ("content-encoding", "content-length", "transfer-encoding", "connection")
-_STREAM_TYPES = {"ollama": "application/x-ndjson", "bedrock": "application/vnd.amazon.eventstream"}
 
 
 def replay_transport(
@@ -148,7 +148,6 @@ def replay_headers(captured: CapturedResponse) -> dict[str, str]:
     """The headers to send with the chunks, which have lost their framing and compression."""
     headers = {k: v for k, v in captured.headers.items() if k not in _WIRE_HEADERS}
     if "content-type" not in headers:
-        start = captured.body[:64].lstrip(b"\xef\xbb\xbf \t\r\n")[:1]
-        plain = "application/json" if start in (b"{", b"[") else "text/event-stream"
-        headers["content-type"] = _STREAM_TYPES.get(captured.dialect or "", plain)
+        dialect = captured.dialect or FALLBACK_DIALECT
+        headers["content-type"] = content_type_of(dialect, captured.body)
     return headers

@@ -15,11 +15,11 @@ from ..calls.routing import ProviderOptions, provider
 from ..captures import Timing
 from ..captures.write import CaptureWriter
 from ..model.call_events import CallEvent, Restart, Retrying
-from ..model.errors import StreamError
+from ..model.errors import ErrorKind, ProviderError, StreamError
 from ..model.events import ReasoningDelta, TextDelta
 from ..model.request import Request, user
 from .exits import UsageError, exit_for
-from .inputs import add_dialect_argument, positive, standard_input
+from .inputs import above_zero, add_dialect_argument, positive, standard_input
 from .report import Report, print_rows
 from .terminal import TextFlow, duration, paint, safe_line
 
@@ -45,7 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="(default: %(default)s)",
     )
     add("--restart", action="store_true", help="retry even after text has been shown")
-    add("--timeout", type=_seconds, metavar="SECONDS", help="for the whole call, with its retries")
+    add(
+        "--timeout", type=above_zero, metavar="SECONDS", help="for the whole call, with its retries"
+    )
     add("--record", metavar="CAPTURE", help="save every attempt to this file")
     parser.allow_abbrev = False  # or `--api-key KEY` would be taken for a variable's name
     parser.epilog = "The answer goes to stdout, and the rest to stderr. It exits as decode would."
@@ -67,6 +69,9 @@ def run(args: argparse.Namespace) -> int:
         *report.measure_rows(sys.stderr, timeline=False),
         *(() if report.message.ended_well else report.verdict_rows()),
     ]
+    is_refused = isinstance(report.error, ProviderError) and report.error.kind is ErrorKind.AUTH
+    if is_refused and not (target.api_key or target.token or target.signer):
+        rows.append(("hint", "no key was sent: name its variable with --api-key-env", "plain"))
     print_rows(rows, sys.stderr)
     return exit_for(report.error)
 
@@ -169,12 +174,6 @@ def _number(text: str) -> float:
         if 0 <= (number := float(text)) < math.inf:
             return number
     raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 up")
-
-
-def _seconds(text: str) -> float:
-    if not (seconds := _number(text)):
-        raise argparse.ArgumentTypeError("it must be above 0")
-    return seconds
 
 
 def _count(text: str) -> int:

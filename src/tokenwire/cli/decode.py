@@ -1,18 +1,20 @@
 """`tokenwire decode`."""
 
 import argparse
+import itertools
 import sys
 from typing import Any
 
 from ..captures import CapturedResponse, Timing, UnknownFormat
 from ..json.codec import present
 from ..model.errors import LimitError, MalformedError
-from ..model.events import Failed, TextDelta, Unknown
+from ..model.events import Done, Failed, TextDelta, Unknown
 from .exits import Exit, exit_for, outcome_of
-from .inputs import add_input_arguments, describe, responses
+from .inputs import add_input_arguments, describe, is_live, responses
 from .progress import Progress
 from .report import Report, Row, print_rows
 from .terminal import TextFlow, amount, complain, paint, safe_line
+from .trailing import trailing_note
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,6 +69,7 @@ def _decode(response: CapturedResponse, args: argparse.Namespace, bar: Progress)
     decoder = response.decoder(raw=lines is not None, retain=view in ("text", "json"))
     flow, timing = TextFlow(sys.stdout), Timing()
     size = unknown_frames = 0
+    data = b""
     events: list[Any] = []
     try:
         for (data, time), events in response.timed_events(decoder):
@@ -83,9 +86,14 @@ def _decode(response: CapturedResponse, args: argparse.Namespace, bar: Progress)
     finally:
         bar.clear()
         flow.end_line()
-    report = Report.of(
-        events[-1], notes=decoder.notes, timing=timing, unknown_frames=unknown_frames
-    )
+    notes = decoder.notes
+    if isinstance(events[-1], Done):
+        # A pipe may stay open after its response, so only --strict waits for the rest of one.
+        later = response.unread_chunks() if args.strict or not is_live(args) else ()
+        pieces = itertools.chain([data[len(data) - decoder.unread :]], (c.data for c in later))
+        if note := trailing_note(pieces, size - decoder.unread):
+            notes.append(note)
+    report = Report.of(events[-1], notes=notes, timing=timing, unknown_frames=unknown_frames)
     if view == "json":
         from .lines import print_json
 

@@ -8,7 +8,7 @@ import shlex
 import time
 
 from ..captures import CapturedResponse, CaptureWriter, Chunk, Ending
-from ..captures.response import FALLBACK_DIALECT, Body
+from ..captures.response import FALLBACK_DIALECT, ChunkSource
 from ..testing.layout import Layout
 from ..testing.search import Finding, Outcome, OutOfTime, Search, Trial, trials
 from .exits import Exit, UsageError
@@ -112,7 +112,7 @@ def _search(search: Search, layout: Layout, args: argparse.Namespace) -> Finding
 
 
 def _save(found: Finding, dialect: str, args: argparse.Namespace) -> str:
-    def body() -> Body:
+    def body() -> ChunkSource:
         yield from map(Chunk, found.trial.chunks)
         return Ending()
 

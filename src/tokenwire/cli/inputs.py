@@ -83,6 +83,11 @@ def standard_input() -> Any:
     return sys.stdin.buffer
 
 
+def is_live(args: argparse.Namespace) -> bool:
+    """Whether reading more of the input may mean waiting for it."""
+    return not (standard_input().seekable() if args.file == "-" else os.path.isfile(args.file))
+
+
 class Watched:
     """A file that moves a progress bar, and shows what was printed before it waits for more."""
 
@@ -111,13 +116,13 @@ def responses(
     with contextlib.ExitStack() as stack:
         file = standard_input() if args.file == "-" else stack.enter_context(open(args.file, "rb"))
         watched = Watched(file, progress)
-        for response in read_capture(watched, dialect=args.dialect, max_bytes=args.max_bytes):
+        for response in read_capture(
+            watched, dialect=args.dialect, status=args.body_status, max_bytes=args.max_bytes
+        ):
             count += 1
             if args.response not in (None, count):
                 response.skip()
                 continue
-            if response.format == "body" and args.body_status:
-                response.status = args.body_status
             yield response
             if args.response or response.format == "body":
                 response.keep()

@@ -18,7 +18,7 @@ from ..captures.response import FALLBACK_DIALECT
 from ..captures.transport import replay_headers
 from ..model.http import without_query
 from ..testing import faults
-from ..testing.fake import FakeProvider, Turn
+from ..testing.fake import FakeProvider, ScriptEntry
 from ..testing.faults import Fault, KeepAlives, NoResponse, Stall
 from ..testing.layout import Layout
 from ..testing.replies import Raw, Reply, is_sendable
@@ -124,7 +124,9 @@ def run(args: argparse.Namespace) -> int:
     return Exit.COMPLETE
 
 
-def _script(fake: FakeProvider, replies: list[Reply], chosen: list[Fault | None]) -> Iterator[Turn]:
+def _script(
+    fake: FakeProvider, replies: list[Reply], chosen: list[Fault | None]
+) -> Iterator[ScriptEntry]:
     """The responses in a ring. One that a fault spoils comes again, as a retry would need."""
     place = 0
     for fault in itertools.cycle(chosen):

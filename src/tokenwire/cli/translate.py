@@ -5,7 +5,7 @@ import sys
 import time
 
 from ..codec.encoder import Encoder
-from ..dialects.registry import dialect_names
+from ..dialects.registry import dialect_names, part
 from .exits import UsageError, exit_for
 from .inputs import add_input_arguments, one_response
 from .progress import Progress
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
             model=args.model,
             created=int(time.time()),
         )
-        is_binary = "amazon.eventstream" in encoder.headers["content-type"]
+        is_binary = args.stream and part(args.to, "reader").binary
         if is_binary and on_terminal:
             raise UsageError(f"a {args.to} stream is binary: send it to a file or a pipe")
         for _, events in response.timed_events(response.decoder()):

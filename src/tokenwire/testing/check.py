@@ -3,20 +3,22 @@
 import asyncio
 import concurrent.futures
 import contextlib
-import inspect
 import itertools
+import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from ..codec.decoder import Decoder
 from ..model.blocks import Reasoning, Text, ToolCall
 from ..model.message import Message, Usage
-from .fake import FakeProvider, Script, Turn, response_to, turns_of
+from .fake import FakeProvider, Script, ScriptEntry, entries_of, entry_for, response_to
 from .faults import ErrorStatus
 from .layout import Layout
-from .replies import Raw, Reply, Response, response_for
+from .replies import Entry, Raw, Reply, Response, response_for
 from .search import Finding, Kind, Outcome, Search, Trial, brief, difference, trials
 from .server import ReceivedRequest
+
+_Path: TypeAlias = tuple[str | int, ...]
 
 _SAMPLES = (
     (Text("Hi"),),
@@ -163,22 +165,28 @@ class _Agent(contextlib.ExitStack):
     ) -> None:
         super().__init__()
         self._run, self._caller = run, caller
-        self._script = turns_of(script)
+        self._script = entries_of(script)
         self._fake = self.enter_context(FakeProvider(dialect, itertools.repeat(self._answer)))
-        self._turns: Iterator[Turn] = iter(())
-        self._played: list[Turn] = []
+        self._entries: Iterator[ScriptEntry] = iter(())
+        self._played: list[ScriptEntry] = []
         self._responses: list[Response] = []
         self._requests_repeat = False
+        self._varying: set[_Path] = set()
+        """The fields of a request that differ from one run to the next."""
         self.tested = 0
         """Which reply a trial stands in for."""
 
     def rehearse(self) -> list[Response]:
         """Play the script unharmed, and learn which responses the agent asks for."""
 
-        def remembered(request: ReceivedRequest) -> Any:
-            if (turn := next(self._script, None)) is None:
+        ran_out = False
+
+        def remembered(request: ReceivedRequest) -> Entry:
+            nonlocal ran_out
+            if (scripted := next(self._script, None)) is None:
+                ran_out = True
                 return _OFF_SCRIPT
-            entry = turn(request) if callable(turn) else turn
+            entry = entry_for(request, scripted)
             self._played.append(entry)
             self._responses.append(response_to(self._fake.dialect, request, entry))
             return entry
@@ -186,9 +194,16 @@ class _Agent(contextlib.ExitStack):
         outcome, requests = self._play(itertools.repeat(remembered))
         if outcome.error is not None:
             outcome.error.add_note("The agent raised this before any reply was split or cut.")
+            if ran_out:
+                outcome.error.add_note(
+                    f"The script ran out, so request {len(self._played) + 1} got an HTTP 400."
+                )
             raise outcome.error
         # An agent may put the time or a random id in its requests.
-        self._requests_repeat = self._play(self._played)[1] == requests
+        again = self._play(self._played)[1]
+        self._requests_repeat = again == requests
+        for first, second in zip(requests, again, strict=False):
+            self._varying |= _differing_fields(first, second) - {()}
         return self._responses
 
     def attempt(self, trial: Trial) -> Outcome:
@@ -196,25 +211,47 @@ class _Agent(contextlib.ExitStack):
         stand_ins = [Raw(trial.chunks, headers=headers)]
         if trial.cut is not None:
             stand_ins.append(Raw(trial.body, headers=headers))
-        turns = [*self._played[:place], *stand_ins, *self._played[place + 1 :]]
-        outcome, requests = self._play(turns)
+        entries = [*self._played[:place], *stand_ins, *self._played[place + 1 :]]
+        outcome, requests = self._play(entries)
         recovered = trial.cut is not None and len(requests) > place + 1
-        if recovered and (after := requests.pop(place + 1)) != requests[place]:
+        if recovered and not self._is_retry(after := requests.pop(place + 1), requests[place]):
             return Outcome(f"the agent went on, with a request that ends {brief(after[-200:])}")
         if outcome.failure or (trial.cut is not None and not recovered):
             return Outcome(outcome.value, outcome.failure, outcome.error, recovered=recovered)
         seen = {"result": outcome.value, "requests": requests if self._requests_repeat else None}
         return Outcome(seen, recovered=recovered)
 
-    def _play(self, turns: Iterable[Turn]) -> tuple[Outcome, list[bytes]]:
-        self._turns = iter(turns)
+    def _is_retry(self, request: bytes, earlier: bytes) -> bool:
+        return _differing_fields(request, earlier) <= self._varying
+
+    def _play(self, entries: Iterable[ScriptEntry]) -> tuple[Outcome, list[bytes]]:
+        self._entries = iter(entries)
         self._fake.requests.clear()
         outcome = self._caller.call(self._run, self._fake)
         return outcome, [sent.body for sent in self._fake.requests if sent.method == "POST"]
 
-    def _answer(self, request: ReceivedRequest) -> Any:
-        turn = next(self._turns, _OFF_SCRIPT)
-        return turn(request) if callable(turn) else turn
+    def _answer(self, request: ReceivedRequest) -> Entry:
+        return entry_for(request, next(self._entries, _OFF_SCRIPT))
+
+
+def _differing_fields(first: bytes, second: bytes) -> set[_Path]:
+    """Where two requests differ. The empty path stands for the whole, as when one is not JSON."""
+
+    def walk(a: object, b: object, path: _Path) -> Iterator[_Path]:
+        if isinstance(a, list) and isinstance(b, list):
+            a, b = dict(enumerate(a)), dict(enumerate(b))
+        if isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
+            for key in a:
+                yield from walk(a[key], b[key], (*path, key))
+        elif a != b:
+            yield path
+
+    if first == second:
+        return set()
+    try:
+        return set(walk(json.loads(first), json.loads(second), ()))
+    except ValueError:
+        return {()}
 
 
 _OFF_SCRIPT = Reply(fault=ErrorStatus(400, message="fake provider: the script ran out"))
@@ -231,7 +268,7 @@ class _Caller(contextlib.ExitStack):
             value = function(argument)
             if isinstance(value, AsyncIterator | Awaitable):
                 value = self._complete(value)
-            return Outcome(list(value) if inspect.isgenerator(value) else value)
+            return Outcome(list(value) if isinstance(value, Iterator) else value)
         except Exception as error:
             return Outcome(failure=f"raised {brief(error)}", error=error)
 

@@ -4,7 +4,7 @@ import collections
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import TracebackType
-from typing import Any, Self, TypeAlias, Unpack, cast
+from typing import Any, Self, TypeAlias, TypeGuard, Unpack, cast
 
 from ..calls.provider import Provider
 from ..calls.routing import ProviderOptions, provider
@@ -14,8 +14,8 @@ from .faults import ErrorStatus
 from .replies import Entry, Response, as_reply, response_for
 from .server import ReceivedRequest, Server
 
-Turn: TypeAlias = Entry | Callable[[ReceivedRequest], Entry]
-Script: TypeAlias = Turn | Iterable[Turn]
+ScriptEntry: TypeAlias = Entry | Callable[[ReceivedRequest], Entry]
+Script: TypeAlias = ScriptEntry | Iterable[ScriptEntry]
 
 MODEL = "fake-model"
 API_KEY = "fake-api-key"
@@ -44,16 +44,16 @@ class FakeProvider:
         self._server: Server | None = None
         self._url: str | None = None
         self._lock = threading.Lock()
-        self._scripts: collections.deque[Iterator[Turn]] = collections.deque()
+        self._scripts: collections.deque[Iterator[ScriptEntry]] = collections.deque()
         self._played = 0
         self._failure: Exception | None = None
         self.add(script)
 
     def add(self, script: Script) -> None:
         """Put more entries at the end of the script."""
-        turns = turns_of(script)
+        entries = entries_of(script)
         with self._lock:
-            self._scripts.append(turns)
+            self._scripts.append(entries)
 
     @property
     def url(self) -> str:
@@ -107,19 +107,19 @@ class FakeProvider:
         try:
             with self._lock:
                 self.requests.append(request)
-                turn = self._next_turn(request)
-            return response_to(self.dialect, request, turn)
+                scripted = self._next_entry(request)
+            return response_to(self.dialect, request, scripted)
         except Exception as failure:  # it belongs to the test, not to this thread
             self._failure = self._failure or failure
             return response_for(self.dialect, ErrorStatus(400, message=f"fake provider: {failure}"))
 
-    def _next_turn(self, request: ReceivedRequest) -> Turn:
+    def _next_entry(self, request: ReceivedRequest) -> ScriptEntry:
         if request.method != "POST":  # such as a health check
             return ErrorStatus(404, message="the fake provider answers only POST")
         while self._scripts:
-            for turn in self._scripts[0]:
+            for scripted in self._scripts[0]:
                 self._played += 1
-                return turn
+                return scripted
             self._scripts.popleft()
         raise ScriptError(
             f"the script ran out: it had {self._played} of the replies needed, "
@@ -127,23 +127,33 @@ class FakeProvider:
         )
 
 
-def turns_of(script: Script) -> Iterator[Turn]:
+def entries_of(script: Script) -> Iterator[ScriptEntry]:
     is_one = isinstance(script, str | bytes | Mapping) or not isinstance(script, Iterable)
-    turns: Any = [script] if is_one else script
-    if isinstance(turns, Sequence):  # so that a wrong entry fails here, not in a thread
-        turns = [turn if callable(turn) else as_reply(turn) for turn in turns]
-    return iter(cast("Iterable[Turn]", turns))
+    entries: Any = [script] if is_one else script
+    if isinstance(entries, Sequence):  # so that a wrong entry fails here, not in a thread
+        entries = [
+            scripted if _is_function(scripted) else as_reply(scripted) for scripted in entries
+        ]
+    return iter(cast("Iterable[ScriptEntry]", entries))
 
 
-def response_to(dialect: str, request: ReceivedRequest, turn: Turn) -> Response:
+def response_to(dialect: str, request: ReceivedRequest, scripted: ScriptEntry) -> Response:
     """An entry's response, streamed or not as the request asks."""
     body = _json_object(request)
     stream = without_query(request.path).endswith(_STREAMING_PATHS) or bool(
         body.get("stream", dialect == "ollama")
     )
     model = body["model"] if isinstance(body.get("model"), str) else MODEL
-    entry = turn(request) if callable(turn) else turn
-    return response_for(dialect, entry, stream=stream, model=model)
+    return response_for(dialect, entry_for(request, scripted), stream=stream, model=model)
+
+
+def entry_for(request: ReceivedRequest, scripted: ScriptEntry) -> Entry:
+    return scripted(request) if _is_function(scripted) else cast("Entry", scripted)
+
+
+def _is_function(scripted: ScriptEntry) -> TypeGuard[Callable[[ReceivedRequest], Entry]]:
+    """A class is callable too, but here it is a fault that lacks its parentheses."""
+    return callable(scripted) and not isinstance(scripted, type)
 
 
 def _json_object(request: ReceivedRequest) -> dict[str, Any]:

@@ -6,10 +6,10 @@ import attrs
 
 from ..model.errors import ErrorKind
 
-Ending: TypeAlias = Literal["end", "close", "reset"]
+BodyEnd: TypeAlias = Literal["end", "close", "reset"]
 """The HTTP body ends properly; the connection closes inside the body; or TCP resets it."""
 
-is_ending = attrs.validators.in_(get_args(Ending))
+is_ending = attrs.validators.in_(get_args(BodyEnd))
 is_duration: Any = attrs.validators.ge(0)
 _is_optional_duration: Any = attrs.validators.optional(is_duration)
 
@@ -39,7 +39,7 @@ class AtByte(AtEvent):
 class Cut(AtByte):
     """The body stops early."""
 
-    how: Ending = attrs.field(default="end", validator=is_ending)
+    how: BodyEnd = attrs.field(default="end", validator=is_ending)
 
 
 @attrs.frozen

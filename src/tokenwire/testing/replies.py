@@ -7,11 +7,13 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from ..captures.content_type import content_type_of
 from ..codec.encoder import JSON_TYPE, Encoder, events_of
 from ..dialects.errors import classify
 from ..dialects.registry import part
 from ..dialects.writer import Writer
 from ..framing.eventstream import encode_frame, encode_headers
+from ..model.blocks import Block
 from ..model.errors import ProviderError
 from ..model.events import Failed
 from ..model.message import Message
@@ -19,9 +21,9 @@ from ..model.request import assistant
 from .faults import (
     AtByte,
     AtEvent,
+    BodyEnd,
     Corrupt,
     Cut,
-    Ending,
     ErrorEvent,
     ErrorStatus,
     Fault,
@@ -71,7 +73,7 @@ class Raw:
     headers: dict[str, str] = attrs.field(
         factory=dict, kw_only=True, converter=_headers, hash=False
     )
-    ending: Ending = attrs.field(default="end", kw_only=True, validator=is_ending)
+    ending: BodyEnd = attrs.field(default="end", kw_only=True, validator=is_ending)
 
 
 def _message(message: str | bytes | Message | Raw) -> Message | Raw:
@@ -79,6 +81,10 @@ def _message(message: str | bytes | Message | Raw) -> Message | Raw:
         return assistant(message)
     if isinstance(message, bytes):
         return Raw(message)
+    if isinstance(message, Block):
+        raise TypeError(f"a {type(message).__name__} is a block: put it in assistant(...)")
+    if isinstance(message, type):
+        raise TypeError(f"{message.__name__} is a class: write {message.__name__}(...)")
     if not isinstance(message, Message | Raw):
         raise TypeError(
             f"a reply is a str, bytes, a Message, a Raw or a fault, not a {type(message).__name__}"
@@ -137,7 +143,7 @@ class Response:
     status: int | None
     headers: dict[str, str] = attrs.field(hash=False)
     steps: tuple[Step, ...]
-    ending: Ending = "end"
+    ending: BodyEnd = "end"
     wait: float = 0.0
     """Seconds before the status line."""
 
@@ -183,9 +189,7 @@ def _raw_response(dialect: str, raw: Raw) -> Response:
     response = Response(raw.status, raw.headers, _paced(raw.chunks), raw.ending)
     if "content-type" in raw.headers:
         return response
-    body = response.body
-    is_document = body.lstrip()[:1] in (b"{", b"[") and b"}\n{" not in body.replace(b"\r", b"")
-    content_type = JSON_TYPE if is_document else _writer(dialect).stream_type
+    content_type = content_type_of(dialect, response.body)
     return attrs.evolve(response, headers={"content-type": content_type, **raw.headers})
 
 
