@@ -1,4 +1,4 @@
-"""Real Ollama and llama-server, in each dialect that they speak. See docs/local-servers.md."""
+"""Real Ollama and llama-server, in each dialect that they speak. See README.md here."""
 
 import asyncio
 import os
