@@ -374,3 +374,19 @@ async def test_a_kept_connection_does_not_bypass_a_new_proxy(socket_driver, serv
         with pytest.raises(RequestError, match=r"tokenwire\.drivers\.httpx"):
             await client.complete(REQUEST)
     assert (len(server.requests), len(proxy.requests)) == (1, 1)
+
+
+async def test_dropping_a_stream_that_has_no_with_hangs_up(driver, serve, wire):
+    server = serve([BEGUN, hold], OK, tls=wire.server)
+    async with driver.client(server.url, tls=wire.client) as client:
+        await first_text(client.stream(REQUEST))
+        await until(lambda: not server.open_connections)
+        assert (await client.complete(REQUEST, retry=ONCE)).text == "Hello"
+
+
+async def test_a_refused_connection_says_so(driver, serve):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        async with driver.client(f"http://127.0.0.1:{unused.getsockname()[1]}") as client:
+            with pytest.raises(TransportError, match=r"was refused \(after 4 attempts\)"):
+                await client.complete(REQUEST)

@@ -39,7 +39,8 @@ def test_your_client_keeps_its_transport_and_headers_and_stays_open(package):
             AsyncClient(MOCKED, client=mine)
 
 
-def test_the_blocking_client_runs_an_async_tool():
+@pytest.mark.parametrize("in_a_loop", [False, True])
+def test_the_blocking_client_runs_an_async_tool(in_a_loop):
     bodies = [body_of(turn(call("nap"))), HELLO]
 
     async def nap():
@@ -48,7 +49,13 @@ def test_the_blocking_client_runs_an_async_tool():
 
     transport = httpx.MockTransport(lambda request: httpx.Response(200, content=bodies.pop(0)))
     with Client(MOCKED, client=httpx.Client(transport=transport)) as client:
-        assert client.run(REQUEST, [nap]).result().messages[2].parts[0].text == "rested"
+        run = client.run(REQUEST, [nap])
+
+        async def notebook_cell():
+            return run.result()
+
+        done = asyncio.run(notebook_cell()) if in_a_loop else run.result()
+    assert done.messages[2].parts[0].text == "rested"
 
 
 def test_another_thread_may_close_a_stream_that_is_waiting(serve):
@@ -133,3 +140,28 @@ async def test_http2_keeps_its_connection_and_sees_a_stall(httpx_driver, serve):
             with pytest.raises(DeadlineError) as caught:
                 await client.complete(REQUEST, retry=ONCE, timeouts=Timeouts(stall=0.05))
     assert (caught.value.deadline, caught.value.partial.text) == ("stall", "Hel")
+
+
+@packages
+def test_your_clients_parameters_join_those_of_the_url(package):
+    seen = []
+
+    def answer(request):
+        seen.append(dict(request.url.params))
+        return package.Response(200, content=body_of(turn("Ok"), "gemini"))
+
+    target = provider("gemini", base_url="http://127.0.0.1:9?k=1", env={})
+    mine = package.Client(transport=package.MockTransport(answer), params={"a": "b", "alt": "x"})
+    Client(target, client=mine).complete(REQUEST)
+    assert seen == [{"a": "b", "k": "1", "alt": "sse"}]
+
+
+@packages
+def test_the_wrong_kind_of_response_is_not_taken_for_a_cut(package):
+    async def chunks():
+        yield HELLO
+
+    with pytest.raises(TypeError, match="use adecode_response"):
+        decode_response("anthropic", package.Response(200, content=chunks()))
+    with pytest.raises(TypeError, match="use decode_response"):
+        adecode_response("anthropic", package.Response(200, content=iter([HELLO])))

@@ -200,3 +200,28 @@ async def test_a_cancelled_tool_is_not_run_again(async_driver, serve):
             group.cancel_scope.cancel()
         await read()
     assert started == [1]
+
+
+@pytest.mark.parametrize("during", ["tool", "approval"])
+async def test_nothing_more_runs_once_another_task_has_closed_the_run(async_driver, serve, during):
+    ran = []
+
+    async def close_if(stage):
+        if stage == during:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(run.aclose)
+
+    async def work():
+        ran.append(1)
+        await close_if("tool")
+
+    async def approve(call):
+        await close_if("approval")
+        return True
+
+    server = serve(*replies(turn(call("work", "call_1"), call("work", "call_2")), turn("Ok")))
+    async with async_driver.client(server.url) as client:
+        run = client.run(REQUEST, [work], approve=approve)
+        with pytest.raises(RuntimeError, match="closed before its end"):
+            await run.result()
+    assert (len(ran), len(server.requests)) == (1 if during == "tool" else 0, 1)

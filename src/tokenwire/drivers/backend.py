@@ -31,7 +31,8 @@ class Broken(Exception):
         self.stale = stale
         """Whether a connection kept from an earlier call gave no response."""
         chain = list(_unwrapped(error))
-        self.error = next((link for link in chain if str(link)), error)
+        refusals = [link for link in chain if isinstance(link, ConnectionRefusedError)]
+        self.error = next((link for link in refusals or chain if str(link)), error)
         self.permanent = permanent or any(isinstance(link, _PERMANENT) for link in chain)
         """Whether trying again cannot help: a bad certificate or name, or a proxy's refusal."""
 
@@ -40,7 +41,8 @@ def _unwrapped(error: object) -> Iterator[BaseException]:
     """Libraries wrap the error that tells. Not by `__context__`, which may be the caller's own."""
     while isinstance(error, BaseException):
         yield error
-        error = error.__cause__ or next(iter(error.args), None)
+        inner = error.exceptions if isinstance(error, BaseExceptionGroup) else error.args
+        error = error.__cause__ or next(iter(inner), None)
 
 
 class Exchange(Protocol):
@@ -61,6 +63,9 @@ class Exchange(Protocol):
 
     async def close(self) -> None:
         """Keep the connection if the body has ended, and otherwise drop it. Never waits."""
+
+    def hang_up(self) -> None:
+        """Stop the server from a finalizer, which can neither await nor take a pool's lock."""
 
 
 class Backend(Protocol):

@@ -105,9 +105,11 @@ class BlockingClient:
         _finish(self._inner.aclose())
 
     def stream(self, request: Request, **options: Unpack[CallOptions]) -> Stream:
+        """The events of one reply. Nothing is sent until the first is asked for."""
         return Stream(self._inner.stream(request, **options))
 
     def complete(self, request: Request, **options: Unpack[CallOptions]) -> Message:
+        """One whole reply. An interrupted one is asked for again."""
         return _finish(self._inner.complete(request, **options))
 
     def run(
@@ -120,6 +122,7 @@ class BlockingClient:
         session_id: str | None = None,
         **options: Unpack[CallOptions],
     ) -> Run:
+        """Let the model call functions. Nothing is sent until `result()` or the first event."""
         return Run(
             self._inner.run(
                 request,

@@ -2,8 +2,10 @@
 
 import inspect
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self, TypedDict, Unpack
+
+import attrs
 
 from ..calls.call import Call
 from ..calls.functions import Functions
@@ -11,8 +13,10 @@ from ..calls.loop import DEFAULT_MAX_TURNS, ToolLoop
 from ..calls.policy import Retry, Timeouts
 from ..calls.provider import Provider
 from ..calls.recording import Recorder
+from ..calls.routing import ProviderOptions
 from ..codec.decoder import DecoderOptions
 from ..model.call_events import Retrying
+from ..model.limits import Limits
 from ..model.message import Message
 from ..model.request import Request
 from .backend import Backend
@@ -37,10 +41,46 @@ class CallOptions(DecoderOptions, ClientOptions, total=False):
     """Whether to ask for a streamed response. That is the default, as it lets a stall be seen."""
 
 
+_EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "retry": (lambda v: isinstance(v, Retry), "a Retry, such as Retry(max_retries=3)"),
+    "timeouts": (lambda v: isinstance(v, Timeouts), "a Timeouts, such as Timeouts(total=60)"),
+    "limits": (lambda v: isinstance(v, Limits), "a Limits"),
+    "record": (lambda v: v is None or hasattr(v, "attempt"), "a CaptureWriter, or a Recorder"),
+    "on_retry": (
+        lambda v: v is None or (callable(v) and not inspect.iscoroutinefunction(v)),
+        "a plain function",
+    ),
+}
+_BELONGS_IN = {
+    **dict.fromkeys(ProviderOptions.__annotations__, "provider()"),
+    **dict.fromkeys(attrs.fields_dict(Request), "the Request"),
+    **dict.fromkeys(attrs.fields_dict(Retry), "retry=Retry()"),
+    **dict.fromkeys(CallOptions.__annotations__, "a call"),
+    "timeout": "timeouts=Timeouts()",
+}
+
+
+def _check_options(options: Mapping[str, Any], known: type, taker: str) -> None:
+    """Up front, or a wrong `retry` would show only when it hid a provider's error."""
+    for name, value in options.items():
+        if name not in known.__annotations__:
+            advice = f": that goes in {_BELONGS_IN[name]}" if name in _BELONGS_IN else ""
+            raise TypeError(f"{taker} has no option {name!r}{advice}")
+        if name in _EXPECTED and not _EXPECTED[name][0](value):
+            raise TypeError(f"{name} must be {_EXPECTED[name][1]}")
+
+
+def _check_call(request: object, options: CallOptions) -> None:
+    if not isinstance(request, Request):
+        raise TypeError("a call takes a Request, such as Request(messages=[user('Hi')])")
+    _check_options(options, CallOptions, "a call")
+
+
 class BaseClient:
     def __init__(self, provider: Provider, backend: Backend, options: ClientOptions) -> None:
-        if unknown := options.keys() - ClientOptions.__annotations__.keys():
-            raise TypeError(f"a client has no option {min(unknown)!r}")
+        if not isinstance(provider, Provider):
+            raise TypeError("a client takes a Provider, such as provider('ollama/qwen3')")
+        _check_options(options, ClientOptions, "a client")
         self.provider = provider
         self._backend = backend
         self._options = options
@@ -74,6 +114,7 @@ class BaseClient:
         **options: Unpack[CallOptions],
     ) -> AsyncRun:
         """Let the model call functions until it answers."""
+        _check_call(request, options)
         if not options.get("retain", True):
             raise ValueError("a tool loop needs its messages, so it cannot take retain=False")
         loop = ToolLoop(
@@ -84,12 +125,9 @@ class BaseClient:
         )
 
     def _open(self, request: Request, unseen: bool, options: CallOptions) -> AsyncStream:
-        if unknown := options.keys() - CallOptions.__annotations__.keys():
-            raise TypeError(f"a call has no option {min(unknown)!r}")
+        _check_call(request, options)
         settings: dict[str, Any] = {**self._options, **options}
         on_retry = settings.pop("on_retry", None)
-        if inspect.iscoroutinefunction(on_retry):
-            raise TypeError("on_retry must be a plain function")
         return AsyncStream(
             self._backend, Call(self.provider, request, unseen=unseen, **settings), on_retry
         )

@@ -7,7 +7,15 @@ import inspect
 import math
 import socket
 import time
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+    Sequence,
+)
 from types import ModuleType
 from typing import Any, Unpack
 
@@ -24,6 +32,7 @@ from .watchdog import Watchdog
 
 with needs_extra("httpx"):
     import anyio
+    import anyio.from_thread
     import anyio.lowlevel
     import anyio.to_thread
 
@@ -52,6 +61,8 @@ def decode_response(
     dialect: str, response: Any, **options: Unpack[DecoderOptions]
 ) -> Iterator[Event]:
     """Yield the events of a response that you already have, then raise if it failed."""
+    if not isinstance(response.stream, Iterable) and not response.is_stream_consumed:
+        raise TypeError("this response is from an async client: use adecode_response")
     return drain(_decoder(dialect, response, options), response.iter_bytes())
 
 
@@ -59,6 +70,8 @@ def adecode_response(
     dialect: str, response: Any, **options: Unpack[DecoderOptions]
 ) -> DecodedStream:
     """`decode_response` for `async for`."""
+    if not isinstance(response.stream, AsyncIterable) and not response.is_stream_consumed:
+        raise TypeError("this response is from a blocking client: use decode_response")
     return decode_stream(_decoder(dialect, response, options), response.aiter_bytes())
 
 
@@ -83,12 +96,14 @@ class _Backend:
         self._client = client
         self.closed = False
         self.exchanges: set[_Exchange] = set()
+        self.forgotten: list[_Exchange] = []
+        """Those that were hung up on, and are still to be closed."""
         self.errors = (self.package.RequestError, self.package.StreamError, OSError)
 
     def _request(self, send: Send, now: float, wait: float | None, trace: object) -> Any:
         timeout = self.package.Timeout(wait, connect=_timeout(send.connect_by - now))
         http = send.request
-        return self._client.build_request(
+        request = self._client.build_request(
             http.method,
             http.url,
             headers=http.headers,
@@ -96,6 +111,15 @@ class _Backend:
             timeout=timeout,
             extensions={"trace": trace},
         )
+        if theirs := self._client.params:  # httpx has put them in place of the URL's own query
+            ours = self.package.URL(http.url).params
+            request.url = request.url.copy_with(params=theirs.merge(ours))
+        return request
+
+    async def _close_forgotten(self) -> None:
+        with contextlib.suppress(IndexError):  # other threads may be taking them too
+            while self.forgotten:
+                await self.forgotten.pop().close()
 
     def fault(self, error: Exception, steps: Sequence[str] = ()) -> Exception:
         """`steps` are those that httpcore traced on the way to a response's head."""
@@ -126,6 +150,21 @@ class _Exchange:
         self._interrupted = True
         self._backend.exchanges.discard(self)
 
+    def hang_up(self) -> None:
+        self._backend.forgotten.append(self)
+        # A closed response's connection, or a multiplexed one, may be serving another call.
+        if not (self._response.is_closed or self.multiplexed):
+            self._shut_down()
+
+    def _shut_down(self) -> None:
+        if (found := self._socket()) is not None:
+            with contextlib.suppress(OSError):
+                found.shutdown(socket.SHUT_RDWR)
+
+    def _socket(self) -> Any:
+        stream = self._response.extensions.get("network_stream")
+        return stream.get_extra_info("socket") if stream else None
+
     def _begin_read(self) -> None:
         # An interrupted iterator is spent, and would make the body look as if it had ended well.
         if self._interrupted:
@@ -139,8 +178,7 @@ class _BlockingExchange(_Exchange):
         self._chunks: Generator[bytes, None, None] = response.iter_bytes()
         # HTTP/2 looks up the timeout for each read. HTTP/1.1 does so once, and needs a watchdog.
         self._timeouts = response.request.extensions["timeout"]
-        stream = response.extensions.get("network_stream")
-        watched = stream.get_extra_info("socket") if stream else None
+        watched = self._socket()
         self._watchdog = None
         if isinstance(watched, socket.socket) and not self.multiplexed:
             self._timeouts["read"] = None
@@ -170,11 +208,16 @@ class _BlockingExchange(_Exchange):
         await super().close()
         self._response.close()
 
+    def _shut_down(self) -> None:
+        if self._watchdog is not None:
+            self._watchdog.expect(0)
+
 
 class _BlockingBackend(_Backend):
     now = staticmethod(time.monotonic)
 
     async def open(self, send: Send) -> _BlockingExchange:
+        await self._close_forgotten()
         steps: list[str] = []
         wait = _timeout(send.deadline - self.now())
         request = self._request(send, self.now(), wait, lambda step, _: steps.append(step))
@@ -189,7 +232,12 @@ class _BlockingBackend(_Backend):
 
     async def invoke(self, function: Callable[[], Any]) -> Any:
         result = function()
-        return anyio.run(_awaited, result) if inspect.isawaitable(result) else result
+        if not inspect.isawaitable(result):
+            return result
+        if not _in_event_loop():
+            return anyio.run(_awaited, result)
+        with anyio.from_thread.start_blocking_portal() as portal:  # as in a notebook
+            return portal.call(_awaited, result)
 
     async def close(self) -> None:
         await super().close()
@@ -229,6 +277,7 @@ class _AsyncBackend(_Backend):
     now = staticmethod(anyio.current_time)
 
     async def open(self, send: Send) -> _AsyncExchange:
+        await self._close_forgotten()
         steps: list[str] = []
 
         async def trace(step: str, details: object) -> None:
@@ -259,6 +308,14 @@ class _AsyncBackend(_Backend):
 
 def _timeout(seconds: float) -> float | None:
     return None if seconds == math.inf else max(seconds, 0.001)
+
+
+def _in_event_loop() -> bool:
+    try:
+        anyio.current_time()
+    except RuntimeError:
+        return False
+    return True
 
 
 async def _awaited(awaitable: Any) -> Any:

@@ -37,6 +37,7 @@ class AsyncRun:
         self._approve = approve
         self._unseen = False
         self._closed = False
+        self._in_tool = False
         self._done: RunDone | None = None
 
     async def __aenter__(self) -> Self:
@@ -52,7 +53,7 @@ class AsyncRun:
         return self
 
     async def __anext__(self) -> RunEvent:
-        while not self._closed:
+        while not (self._closed or self._in_tool):
             if (stream := self.stream) is not None:
                 try:
                     event = await stream.__anext__()
@@ -68,7 +69,8 @@ class AsyncRun:
             if isinstance(step, Request):
                 self.stream = self._open_stream(step, self._unseen)
             elif isinstance(step, RunTool):
-                return await self._run(step)
+                if (finished := await self._run(step)) is not None:
+                    return finished
             else:
                 if isinstance(step, RunDone):
                     self._done, self._closed = step, True
@@ -90,13 +92,16 @@ class AsyncRun:
         if self.stream is not None:
             await self.stream.aclose()
 
-    async def _run(self, step: RunTool) -> ToolFinished:
+    async def _run(self, step: RunTool) -> ToolFinished | None:
+        """`None` if another task closed the run while the call was waiting for approval."""
         backend, now = self._backend, self._backend.now
         # If this is interrupted, the run must end: going on could run the tool a second time.
-        self._closed = True
+        self._in_tool = True
         verdict = True
         if self._approve is not None:
             verdict = await backend.invoke(functools.partial(self._approve, step.call))
+        if self._closed:
+            return None
         if verdict is not True:
             finished = self.loop.refused(verdict)
         else:
@@ -108,5 +113,5 @@ class AsyncRun:
                 finished = self.loop.failed(error, now() - started)
             else:
                 finished = self.loop.succeeded(output, now() - started)
-        self._closed = False
+        self._in_tool = False
         return finished

@@ -1,5 +1,6 @@
 """What the asyncio and trio drivers share: the pool, proxies, TLS, and one exchange."""
 
+import contextlib
 import functools
 import os
 import selectors
@@ -88,6 +89,10 @@ class Connection:
     async def close(self) -> None:
         self.pool.release(self)
 
+    def hang_up(self) -> None:
+        with contextlib.suppress(RuntimeError):  # its event loop has ended
+            self.pool.drop(self)
+
     def is_quiet(self) -> bool:
         """An idle connection with anything to read has been closed by the server."""
         if not self.parser.reusable or self.fileno() < 0:
@@ -131,7 +136,7 @@ class Pool:
                 request_bytes(send.request, None if secure else proxy), send.deadline
             )
         except BaseException as error:
-            self._drop(connection)
+            self.drop(connection)
             if isinstance(error, TimeoutError) and error.errno is None:
                 raise Expired(connecting=connecting) from None
             if isinstance(error, OSError | UnicodeError):
@@ -141,7 +146,7 @@ class Pool:
 
     def release(self, connection: Connection) -> None:
         if self.closed or not connection.parser.reusable:
-            self._drop(connection)
+            self.drop(connection)
             return
         self._busy.discard(connection)
         connection.idle_since = self.now()
@@ -152,10 +157,10 @@ class Pool:
     async def close(self) -> None:
         self.closed = True
         for connection in (*self._idle, *self._busy):
-            self._drop(connection)
+            self.drop(connection)
         self._idle.clear()
 
-    def _drop(self, connection: Connection) -> None:
+    def drop(self, connection: Connection) -> None:
         self._busy.discard(connection)
         connection.parser.fail(HTTPError("the connection was closed here"))
         connection.abort()
@@ -167,7 +172,7 @@ class Pool:
             if fresh and connection.route == route and connection.is_quiet():
                 connection.parser = ResponseParser()
                 return connection
-            self._drop(connection)
+            self.drop(connection)
         return None
 
     async def _connect(self, connection: Connection, deadline: float) -> None:

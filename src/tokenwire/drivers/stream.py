@@ -48,6 +48,11 @@ class AsyncStream(CallView):
         self._opening = False
         self._closed = False
 
+    def __del__(self) -> None:
+        # After a `break` with no `with`, the model would go on writing, at the caller's cost.
+        if self._exchange is not None:
+            self._exchange.hang_up()
+
     async def __aenter__(self) -> Self:
         return self
 
