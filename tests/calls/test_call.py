@@ -409,3 +409,35 @@ def test_policies_refuse_nonsense(bad):
     for policy, name in [(Retry, "max_retries"), (Retry, "base_delay"), (Timeouts, "total")]:
         with pytest.raises(ValueError, match=name):
             policy(**{name: bad})
+
+
+@pytest.mark.parametrize("names", [["tick"], ["tick", "tock"]])
+def test_a_heartbeat_by_any_name_is_not_progress(names):
+    beats = [(10, event(names[n % len(names)], at=n * 0.25)) for n in range(100)]
+    played = Played([*BEGUN, *(step for beat in beats for step in beat)])
+    assert played.error.deadline == "stall"
+    assert played.now == pytest.approx(300 + 10 * len(names))
+
+
+def test_unknown_frames_that_say_something_new_are_progress():
+    steps = [step for word in "abc" for step in (299, event("novel", text=word))]
+    assert Played([*BEGUN, *steps, FINISH]).call.result().text == "Hel"
+
+
+def test_a_flood_of_keep_alives_is_silence_though_no_read_waits():
+    played = Played(
+        [*BEGUN, 0.001, *[PING * 100] * 200], thinking_time=1e-4, timeouts=Timeouts(stall=1)
+    )
+    assert played.error.deadline == "stall"
+    assert played.now == pytest.approx(1, abs=0.05)
+
+
+def test_a_404_says_which_path_was_asked_for():
+    assert str(Played([(404, {}), b"404 page not found"]).error).endswith(" (POST /v1/messages)")
+
+
+def test_the_last_error_counts_the_attempts():
+    played = Played(*[[ConnectionRefusedError(111, "Connect call failed")]] * 4)
+    assert str(played.error) == (
+        "no response from 127.0.0.1:9: the connection was refused (after 4 attempts)"
+    )

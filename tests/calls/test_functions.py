@@ -98,3 +98,34 @@ def test_a_function_that_cannot_be_described_needs_a_declaration(function):
 def test_each_tool_needs_a_function_and_a_name(tools):
     with pytest.raises(RequestError, match="its own name"):
         bind_tools(tools, [])
+
+
+def read(path, root): ...
+
+
+SAFE = functools.partial(read, root="/safe")
+
+
+@pytest.mark.parametrize("declared", [[], [Tool("f")]])
+@pytest.mark.parametrize(
+    "function",
+    [SAFE, functools.wraps(read)(functools.partial(SAFE)), functools.wraps(SAFE)(lambda **k: 0)],
+)
+def test_the_model_cannot_change_what_a_partial_fixes(function, declared):
+    tool = bind_tools({"f": function}, declared)["f"]
+    assert tool.keywords({"path": "a"}) == {"path": "a"}
+    with pytest.raises(msgspec.ValidationError, match="root"):
+        tool.keywords({"path": "a", "root": "/other"})
+
+
+def test_an_integer_may_be_written_with_a_fraction_of_zero():
+    def scale(times: int, by: float): ...
+
+    assert repr(bound(scale).keywords({"times": 2.0, "by": 3.0})) == "{'times': 2, 'by': 3.0}"
+    with pytest.raises(msgspec.ValidationError, match="times"):
+        bound(scale).keywords({"times": 2.5, "by": 3.0})
+
+
+def test_one_function_is_not_a_list():
+    with pytest.raises(RequestError, match="a list of functions"):
+        bind_tools(read, [])

@@ -123,3 +123,13 @@ def test_a_result_may_hold_an_image():
     loop, image = begun(turn(call("look"))), Image.from_bytes(b"x", "image/png")
     loop.succeeded(["A map", image], 0)
     assert loop.messages[-1].parts[1] is image
+
+
+@pytest.mark.parametrize(
+    ("output", "success", "start"),
+    [(object(), False, "The tool ran to its end"), ({"a": float("nan")}, True, '{"a": NaN}')],
+)
+def test_a_result_that_json_cannot_hold(output, success, start):
+    loop = begun(turn(call("look")))
+    assert loop.succeeded(output, 0).success == success
+    assert loop.messages[-1].parts[0].text.startswith(start)

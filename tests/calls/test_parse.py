@@ -163,3 +163,8 @@ def test_a_damaged_body_raises_only_request_errors(place, data):
         holder = holders[data.draw(st.integers(0, len(holders) - 1))]
         holder[data.draw(st.sampled_from([*holder, "type"]) | WORDS)] = data.draw(JSON)
     parse_and_build(place, body)
+
+
+def test_an_unknown_dialect_is_a_request_error():
+    with pytest.raises(RequestError, match="unknown dialect 'openai'"):
+        parse_request("openai", {"messages": []})

@@ -4,8 +4,22 @@ import json
 
 import pytest
 
-from tests.building import KEY, URL
-from tokenwire import Quirks, Request, RequestError, Router, Vendor, provider, register_vendor, user
+from tests.building import ANTHROPIC, KEY, URL
+from tokenwire import (
+    Call,
+    Message,
+    Origin,
+    Quirks,
+    Reasoning,
+    Request,
+    RequestError,
+    Router,
+    Text,
+    Vendor,
+    provider,
+    register_vendor,
+    user,
+)
 from tokenwire.calls import vendors
 
 HI = Request(model="m", messages=[user("Hi")])
@@ -209,7 +223,40 @@ def test_a_router():
     router = Router([box], env={"GROQ_API_KEY": KEY})
     assert [router.route(name).model for name in ("box", "box/a/b")] == ["qwen3", "a/b"]
     assert has_key(router.route("groq/m").build(HI))
-    with pytest.raises(RequestError, match="use one of box, alibaba"):
+    with pytest.raises(RequestError, match="'vendor/model' with one of box, alibaba"):
         router.route("nobody/m")
     with pytest.raises(RequestError, match="two providers are named 'box'"):
         Router([box, box], env={})
+
+
+def sees_signature(place, origin):
+    reply = Message(blocks=(Reasoning("hm", "SIGNED"), Text("Hello")), origin=origin)
+    return (
+        b"SIGNED" in place.build(Request(model="m", messages=[user("Hi"), reply, user("So?")])).body
+    )
+
+
+def test_a_server_with_its_own_name_and_url_signs_for_itself():
+    other = provider({"name": "kimi-a", "type": "anthropic", "base_url": URL}, env={})
+    call = Call(other, HI)
+    call.next_action(0)
+    call.response(200, {}, 0)
+    theirs = call.partial.origin
+    assert theirs == Origin("anthropic", "kimi-a")
+    assert sees_signature(other, theirs)
+    assert not sees_signature(ANTHROPIC.provider(), theirs)
+    assert not sees_signature(other, Origin("anthropic", "anthropic"))
+
+
+@pytest.mark.parametrize("made_by", [None, "anthropic", "claude"])
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"name": "anthropic", "base_url": URL},
+        {"name": "claude", "base_url": URL},
+        {"type": "anthropic", "base_url": URL},
+        {"name": "work", "type": "anthropic"},
+    ],
+)
+def test_a_vendor_is_itself_by_any_name(config, made_by):
+    assert sees_signature(provider(config, api_key=KEY, env={}), Origin("anthropic", made_by))

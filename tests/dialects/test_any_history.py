@@ -90,7 +90,9 @@ def _check_decoded(place, body, reply, own):
     check_rules(place, body)
     assert _calls_in(body) == len(reply.tool_calls)
     text = json.dumps(body)
-    sent = [json.dumps(signature) in text for signature in reply.signatures]
+    # Ollama's "encrypted" reasoning is the reasoning's own text.
+    signatures = [found for found in reply.signatures if own or found != reply.reasoning]
+    sent = [json.dumps(signature) in text for signature in signatures]
     if not own:
         assert not any(sent)
     elif reply.ended_well:

@@ -211,3 +211,19 @@ def test_every_target_takes_text_links_and_images_as_resources(place, resource, 
 def test_unusable_media_is_refused(part, complaint):
     with pytest.raises(RequestError, match=complaint):
         ANTHROPIC.body(user(part))
+
+
+@every_dialect
+def test_tool_names_must_differ_and_suit_the_vendor(place):
+    with pytest.raises(RequestError, match="two tools are named 'g'"):
+        place.body(tools=[Tool("g"), WEATHER, Tool("g")])
+    if place in (OLLAMA, GEMINI):
+        assert "fs.read" in str(place.body(tools=[Tool("fs.read")]))
+    else:
+        with pytest.raises(RequestError, match=r"a tool named 'fs\.read'"):
+            place.body(tools=[Tool("fs.read")])
+
+
+def test_an_unknown_o_model_gets_the_newest_rules():
+    rules = CHAT.provider().rules
+    assert rules("o5") == rules("o5-mini") == rules("gpt-9") != rules("my-o5x")

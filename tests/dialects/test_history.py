@@ -237,3 +237,11 @@ def test_a_part_in_the_wrong_kind_of_turn_is_refused(turn):
 def test_a_name_that_the_model_made_up_is_made_valid():
     body = CHAT.body(HI, assistant(call(name="multi_tool_use.parallel")))
     assert [f["name"] for f in objects(body) if "arguments" in f] == ["multi_tool_use_parallel"]
+
+
+@every_dialect
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_failed_turn_stays_out_once_it_has_been_tried_again(place, count):
+    failed = place.reply(Text("Let me che"), CUT, complete=False)
+    rest = place.reply(Reasoning("hm", "sig"), Text("Let me check"), call()), tool_result("a", "Ok")
+    assert place.body(HI, *[failed] * count, *rest) == place.body(HI, *rest)

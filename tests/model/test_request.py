@@ -21,6 +21,7 @@ from tokenwire import (
     Text,
     Turn,
     VendorTool,
+    assistant,
     from_json,
     to_json,
     tool_result,
@@ -115,3 +116,23 @@ class Forecast:
 def test_a_tools_output_is_parts_or_else_json(output, parts):
     result = tool_result(call(), output)
     assert (result.call_id, list(result.parts)) == ("a", parts)
+
+
+@pytest.mark.parametrize(
+    ("make", "advice"),
+    [
+        (lambda: Request(messages=user("Hi")), "a list of turns"),
+        (lambda: Request(messages=[], tools=WEATHER), "tools must be a list"),
+        (lambda: Request(messages=[], tools=[len]), "pass functions to client.run"),
+        (lambda: Request(messages=[], max_tokens=-5), "leave it out"),
+        (lambda: assistant(["a"]), "each as an argument"),
+    ],
+)
+def test_a_common_slip_gets_advice(make, advice):
+    with pytest.raises(RequestError, match=advice):
+        make()
+
+
+def test_an_empty_stop_sequence_is_left_out():
+    assert Request(messages=[], stop="").stop == ()
+    assert Request(messages=[], stop=["", "END"]).stop == ("END",)

@@ -1,1 +1,1 @@
-"""Providers, and the state machines of one call and of a tool loop. Still no I/O."""
+"""Providers, routing, and the state machines of a call and a tool loop. None does I/O."""

@@ -10,8 +10,9 @@ A driver asks `next_action`, does that, and reports what happened. Each report r
 import email.utils
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias, Unpack
+from urllib.parse import urlsplit
 
 import attrs
 
@@ -28,16 +29,21 @@ from ..model.events import (
     TextDelta,
     ToolCallDelta,
     ToolCallStart,
+    Unknown,
 )
-from ..model.http import REDACTED, HTTPRequest
+from ..model.http import HTTPRequest
 from ..model.message import NO_USAGE, NOTHING_ARRIVED, Message, Usage
 from ..model.request import Request
 from .policy import DEFAULT_RETRY, DEFAULT_TIMEOUTS, Retry, Timeouts
 from .provider import Provider
 from .recording import AttemptRecorder, Ending, Recorder
+from .redaction import redact, without_secrets
 
 _CONTENT = frozenset({TextDelta, ReasoningDelta, ToolCallDelta, ToolCallStart, BlockEnd})
-_NO_PROGRESS = frozenset({KeepAlive, RawFrame})
+_NO_PROGRESS = frozenset({KeepAlive, RawFrame, Unknown})
+_HEARTBEAT_KINDS = 8
+_KEEP_ALIVE_SECONDS = 0.001
+"""The most that handling one keep-alive counts as silence. Any more is the caller's own time."""
 
 
 @attrs.frozen
@@ -65,6 +71,8 @@ class Close:
 
 @attrs.frozen
 class Wait:
+    """Sleep, before the next attempt."""
+
     until: float
 
 
@@ -113,6 +121,7 @@ class Call:
         """That of the latest response."""
         self._reading: Decoder | None = None
         self._recorder: AttemptRecorder | None = None
+        self._sent: HTTPRequest | None = None
         self._secrets: list[str] = []
         self._close: Close | None = None
         self._resume_at = -math.inf
@@ -126,7 +135,8 @@ class Call:
         self._unreported = 0
         # Silence counts only while the driver waits on the network, so a slow caller is no stall.
         self._allowed = self._silence_left = timeouts.first_content
-        self._waiting_since = 0.0
+        self._waiting_since = self._judged_at = 0.0
+        self._recent_unknown: tuple[int, ...] = ()
 
     def next_action(self, now: float) -> Action:
         """What to do now. Raises `RequestError` if the request cannot be built."""
@@ -163,10 +173,11 @@ class Call:
             provider.dialect,
             status=status,
             headers=found,
-            provider=provider.vendor.name,
+            provider=provider.owner,
             **self._options,
         )
         self._silence_left -= now - self._waiting_since
+        self._judged_at = now
         if not 200 <= status < 300:  # no model is thinking behind an error's body
             self._silence_left = min(self._silence_left, self._timeouts.connect)
         return []
@@ -207,6 +218,8 @@ class Call:
         """
         if self._reading is None:
             reason = str(error) or type(error).__name__
+            if isinstance(error, ConnectionRefusedError):  # asyncio's words do not say so
+                reason = "the connection was refused"
             failure = TransportError(
                 f"no response from {self._host()}: {reason}", permanent=permanent
             )
@@ -273,15 +286,15 @@ class Call:
         if not self.attempts and timeouts.total is not None:
             self._give_up_at = now + timeouts.total
         self.attempts += 1
-        self._secrets = http.secrets()
+        self._sent, self._secrets = http, http.secrets()
         self.decoder = None
         self._has_content = self._stale = False
         self._unreported = 0
         self._allowed = self._silence_left = timeouts.first_content
         self._end_recording("closed", None, now)
         if self._record is not None:
-            dialect, vendor = self._provider.dialect, self._provider.vendor.name
-            self._recorder = self._record.attempt(http, dialect, vendor, self.attempts, now)
+            dialect, owner = self._provider.dialect, self._provider.owner
+            self._recorder = self._record.attempt(http, dialect, owner, self.attempts, now)
         deadline = self.read_deadline(now)
         return Send(http, min(now + timeouts.connect, deadline), deadline)
 
@@ -290,12 +303,23 @@ class Call:
         if not kinds.isdisjoint(_CONTENT):
             self._has_content = True
             self._allowed = self._stall
-        if kinds <= _NO_PROGRESS and decoder.unreported == self._unreported:
+        news = Unknown in kinds and self._has_new_unknown(events)
+        if kinds <= _NO_PROGRESS and not news and decoder.unreported == self._unreported:
+            if self._silence_left < self._allowed:  # a flood of keep-alives never makes us wait
+                handling = self._waiting_since - self._judged_at
+                self._silence_left -= min(handling, _KEEP_ALIVE_SECONDS * max(len(events), 1))
             self._silence_left -= now - self._waiting_since
         else:
             self._silence_left = self._allowed
         self._unreported = decoder.unreported
-        self._waiting_since = now
+        self._waiting_since = self._judged_at = now
+
+    def _has_new_unknown(self, events: list[Any]) -> bool:
+        """A frame that repeats itself, but for a count or a time, is a heartbeat by any name."""
+        frames = {hash(e.raw.translate(None, b"0123456789.")) for e in events if type(e) is Unknown}
+        new = frames.difference(self._recent_unknown)
+        self._recent_unknown = (*new, *self._recent_unknown)[:_HEARTBEAT_KINDS]
+        return bool(new)
 
     def _interrupted(self, cause: BaseException | None, how: Ending, now: float) -> list[CallEvent]:
         events: list[Any]
@@ -327,14 +351,14 @@ class Call:
             self._outcome = self._with_failed_usage(verdict.message)
             return [*events, Done(self._outcome)]
         error: StreamError = verdict.error
-        self._redact(error)
+        redact(error, self._secrets)
         delay = self._retry.delay(error, self.attempts, self._jitter())
         if delay and self._stale:
             delay = 0.0  # llama-server, for one, closes each connection that it offers to keep
         seen = self._has_content and not self._may_restart
         if delay is None or seen or now + delay >= self._give_up_at:
-            if isinstance(error, ProviderError) and error.retry_after and error.retryable:
-                error.args = (f"{error} (the server says to wait {error.retry_after:g} s)",)
+            if remarks := "; ".join(self._remarks(error)):
+                error.args = (without_secrets(f"{error} ({remarks})", self._secrets),)
             error.partial = self._with_failed_usage(error.partial)
             self._outcome = error
             return [*events, verdict]
@@ -345,6 +369,16 @@ class Call:
         self.retries.append(Retrying(self.attempts, error, delay))
         return [*events, self.retries[-1], *([Restart()] if self._has_content else [])]
 
+    def _remarks(self, error: StreamError) -> Iterator[str]:
+        """What the call knows about its final error, and the decoder did not."""
+        if isinstance(error, ProviderError):
+            if error.status in (404, 405) and self._sent is not None:
+                yield f"{self._sent.method} {urlsplit(self._sent.url).path}"
+            if error.retry_after and error.retryable:
+                yield f"the server says to wait {error.retry_after:g} s"
+        if self.attempts > 1:
+            yield f"after {self.attempts} attempts"
+
     def _with_failed_usage(self, message: Message) -> Message:
         return attrs.evolve(message, failed_usage=self._failed_usage) if self.retries else message
 
@@ -352,27 +386,9 @@ class Call:
         if (recorder := self._recorder) is not None:
             self._recorder = None
             deadline = cause.deadline if isinstance(cause, DeadlineError) else None
-            recorder.end(how, self._without_secrets(str(cause or "")), now, deadline=deadline)
-
-    def _redact(self, error: StreamError) -> None:
-        """Some servers echo the key in their errors."""
-        error.args = (self._without_secrets(str(error)),)
-        error.raw = self._without_secrets(error.raw.decode("latin-1")).encode("latin-1")
-        if isinstance(error, ProviderError):
-            error.detail = self._without_secrets(error.detail)
-            error.code = error.code and self._without_secrets(error.code)
-            error.request_id = error.request_id and self._without_secrets(error.request_id)
-        # A traceback prints the cause, and an HTTP parser's error may quote what it was sent.
-        if self._without_secrets(cause := str(error.__cause__)) != cause:
-            error.__cause__ = None
-
-    def _without_secrets(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, REDACTED)
-            # An excerpt may stop in the middle of one.
-            if (start := text.rfind(secret[:6])) >= 0 and secret.startswith(text[start:]):
-                text = text[:start] + REDACTED
-        return text
+            recorder.end(
+                how, without_secrets(str(cause or ""), self._secrets), now, deadline=deadline
+            )
 
     def _host(self) -> str:
         return self._provider.base_url.split("/")[2].partition("?")[0]

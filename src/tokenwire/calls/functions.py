@@ -8,12 +8,18 @@ from typing import Any, TypeAlias
 import attrs
 import msgspec
 
+from ..json.codec import dumps
 from ..model.blocks import JSONObject
 from ..model.errors import RequestError
 from ..model.request import Tool
 
 Function: TypeAlias = Callable[..., Any]
 Functions: TypeAlias = Iterable[Function] | Mapping[str, Function]
+
+# To JSON Schema, 1.0 is an integer.
+_with_whole_numbers = msgspec.json.Decoder(
+    float_hook=lambda text: int(number) if (number := float(text)).is_integer() else number
+).decode
 
 
 @attrs.frozen
@@ -22,13 +28,20 @@ class BoundTool:
     definition: Tool
     shape: type[msgspec.Struct] | None = None
     """The parameters, if the definition was made from them."""
+    fixed: frozenset[str] = frozenset()
+    """What a partial has fixed, often a credential, is not the model's to see or to change."""
 
     def keywords(self, arguments: JSONObject) -> JSONObject:
         """Arguments for the function. They are copies, so that it cannot alter the history."""
+        if forbidden := self.fixed.intersection(arguments):
+            raise msgspec.ValidationError(f"Object contains unknown field `{min(forbidden)}`")
+        copied: JSONObject = msgspec.to_builtins(arguments)
         if self.shape is None:
-            copied: JSONObject = msgspec.to_builtins(arguments)
             return copied
-        parsed = msgspec.convert(msgspec.to_builtins(arguments), self.shape)
+        try:
+            parsed = msgspec.convert(copied, self.shape)
+        except msgspec.ValidationError:
+            parsed = msgspec.convert(_with_whole_numbers(dumps(copied)), self.shape)
         return {name: getattr(parsed, name) for name in arguments}
 
 
@@ -37,23 +50,40 @@ def bind_tools(functions: Functions, declared: Iterable[Tool]) -> dict[str, Boun
     definitions = {tool.name: tool for tool in declared}
     if isinstance(functions, Mapping):
         named = list(functions.items())
+    elif not isinstance(functions, Iterable):
+        raise RequestError("tools must be a list of functions, or a dict of them by name")
     else:
         named = [(getattr(function, "__name__", ""), function) for function in functions]
     bound: dict[str, BoundTool] = {}
     for name, function in named:
         if not callable(function) or not name or name == "<lambda>" or name in bound:
             raise RequestError("each tool must be a function with its own name, or be in a dict")
-        found = definitions.get(name)
-        bound[name] = BoundTool(function, found) if found else _describe(name, function)
+        inner, fixed = _unwrapped(function)
+        if found := definitions.get(name):
+            bound[name] = BoundTool(function, found, fixed=fixed)
+        else:
+            shape, schema = _parameters(name, function, fixed)
+            description = inspect.getdoc(inner) if inspect.isroutine(inner) else None
+            bound[name] = BoundTool(function, Tool(name, description or "", schema), shape, fixed)
     return bound
 
 
-def _describe(name: str, function: Function) -> BoundTool:
-    # What a partial has fixed, often a credential, is not the model's to see or to change.
-    inner, fixed = function, set[str]()
-    while isinstance(inner, functools.partial):
+def _unwrapped(function: Function) -> tuple[Function, frozenset[str]]:
+    """The function inside any partials, and the keywords that they fix."""
+    fixed = set[str]()
+    while isinstance(inner := inspect.unwrap(function, stop=_is_partial), functools.partial):
         fixed.update(inner.keywords)
-        inner = inner.func
+        function = inner.func
+    return function, frozenset(fixed)
+
+
+def _is_partial(function: Function) -> bool:
+    return isinstance(function, functools.partial)
+
+
+def _parameters(
+    name: str, function: Function, fixed: frozenset[str]
+) -> tuple[type[msgspec.Struct], JSONObject]:
     try:
         parameters = inspect.signature(function, eval_str=True).parameters.values()
         fields = [
@@ -73,8 +103,7 @@ def _describe(name: str, function: Function) -> BoundTool:
     del schema["title"]
     if definitions:
         schema["$defs"] = definitions
-    description = inspect.getdoc(inner) if inspect.isroutine(inner) else None
-    return BoundTool(function, Tool(name, description or "", schema), shape)
+    return shape, schema
 
 
 def _field(parameter: inspect.Parameter) -> tuple[str, Any] | tuple[str, Any, Any]:

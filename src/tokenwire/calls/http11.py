@@ -109,10 +109,9 @@ class ResponseParser:
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) < 200:
-            if (
-                dict(self.headers).keys() & {b"content-length", b"transfer-encoding"}
-                and status > 103
-            ):
+            # The parser skips the body of 100 to 103 only. Another's would pass for the reply's.
+            framing = dict(self.headers).keys() & {b"content-length", b"transfer-encoding"}
+            if framing and status > 103:
                 raise HTTPError("an interim response has a body")
             if status < 100:
                 raise HTTPError("there is no such status")

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import attrs
 
+from ..dialects.history import PAUSES
 from ..model.blocks import BrokenToolCall, ToolCall
 from ..model.call_events import RunDone, ToolFinished
 from ..model.message import NO_USAGE, Message
@@ -12,7 +13,6 @@ from ..model.request import Request, Tool, Turn, tool_result
 from .functions import BoundTool, Functions, bind_tools
 
 DEFAULT_MAX_TURNS = 20
-_PAUSES = ("pause_turn", "compaction")
 
 
 @attrs.frozen
@@ -95,7 +95,10 @@ class ToolLoop:
         try:
             return self._answer(output, True, seconds)
         except (TypeError, ValueError, RecursionError) as error:
-            return self._answer(f"The tool's result is not JSON: {error}", False, seconds)
+            # The model must not take this for a reason to repeat the tool's side effects.
+            return self._answer(
+                f"The tool ran to its end, but its result is not JSON: {error}", False, seconds
+            )
 
     def failed(self, error: Exception, seconds: float) -> ToolFinished:
         return self._answer(f"{type(error).__name__}: {error}", False, seconds)
@@ -114,7 +117,7 @@ class ToolLoop:
         self, last: Message
     ) -> Literal["answered", "turn_limit", "bad_ending"] | None:
         # A server that paused its own tools goes on when it is sent its reply back.
-        if last.raw_stop_reason not in _PAUSES:
+        if last.raw_stop_reason not in PAUSES:
             if not last.ended_well:
                 return "bad_ending"
             if not (last.tool_calls or last.broken_tool_calls):

@@ -1,5 +1,7 @@
 """A vendor's request body to a `Request`."""
 
+import codecs
+
 from ..dialects.registry import part
 from ..json.codec import loads
 from ..json.repair import BadJSON, mend_surrogates
@@ -18,7 +20,10 @@ def parse_request(
 
     `provider` says whose signatures the history holds. By default it is the dialect's own vendor.
     """
-    parse = part(dialect, "parser")
+    try:
+        parse = part(dialect, "parser")
+    except ValueError as unknown:
+        raise RequestError(str(unknown)) from None
     if provider is not None and (vendor := vendor_named(provider)) is not None:
         provider = vendor.name
     if isinstance(body, list):
@@ -26,7 +31,7 @@ def parse_request(
     try:
         if isinstance(body, str | bytes | bytearray | memoryview):
             data = mend_surrogates(body).encode() if isinstance(body, str) else bytes(body)
-            body = loads(data.removeprefix(b"\xef\xbb\xbf"), DEFAULT_LIMITS.max_depth)[0]
+            body = loads(data.removeprefix(codecs.BOM_UTF8), DEFAULT_LIMITS.max_depth)[0]
         request: Request = parse(body, Origin(dialect, provider))
     except BadJSON as fault:
         raise RequestError(f"the request body is not valid JSON: {fault}") from None

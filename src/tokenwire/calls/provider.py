@@ -34,6 +34,12 @@ class Provider:
 
     name: str
     vendor: Vendor = attrs.field(repr=False)
+    owner: str = attrs.field(
+        default=attrs.Factory(lambda self: self.vendor.name, takes_self=True), repr=False
+    )
+    """The name in its replies' `Origin`: the vendor's, unless it has a name and URL of its own."""
+    aliases: frozenset[str] = attrs.field(default=frozenset(), repr=False)
+    """Other names for `owner`."""
     dialect: str
     base_url: str = attrs.field(repr=lambda url: repr(without_query(url)))
     prefix: str | None = attrs.field(default=None, repr=False)
@@ -59,6 +65,7 @@ class Provider:
         given = self.headers | checked_headers(request.extra_headers or {})
         target = Target(
             vendor=self.vendor.name,
+            owners=self.aliases | {self.owner},
             dialect=self.dialect,
             model=model,
             rules=self.rules(model),

@@ -1,10 +1,8 @@
 """From a name, a "provider/model" string or a config mapping to a `Provider`."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, Unpack
-from urllib.parse import urlsplit
 
 import attrs
 
@@ -13,11 +11,9 @@ from ..dialects.registry import dialect_names
 from ..dialects.target import Quirks
 from ..model.errors import RequestError
 from .provider import Provider, Secret, Signer, checked_headers
-from .vendors import CHAT, Vendor, vendor_named, vendor_names
+from .urls import base_url_of, first_set, prefix_of
+from .vendors import CHAT, Vendor, aliases_of, vendor_named, vendor_names
 
-_url_segment = re.compile(r"[A-Za-z0-9][A-Za-z0-9_:.-]*").fullmatch
-_region = re.compile(r"[a-z0-9-]+").fullmatch
-_OLLAMA_PORT = 11434
 _UNKNOWN_SERVER = Quirks(keeps_reasoning_field=True)
 _SETTING_TYPES: dict[str, type] = {
     **dict.fromkeys("name type model base_url dialect system_preamble region project".split(), str),
@@ -67,21 +63,26 @@ def provider(name: str | Mapping[str, Any], **options: Unpack[ProviderOptions]) 
     if dialect not in dialect_names():
         raise RequestError(f"unknown dialect {dialect!r}; known: {', '.join(dialect_names())}")
     env = config.get("env", os.environ)
-    region = config.get("region") or _first_set(env, vendor.region_variables)
-    base_url, is_default, is_own = _base_url(vendor, config.get("base_url"), region, env)
+    region = config.get("region") or first_set(env, vendor.region_variables)
+    base_url, is_default, is_own = base_url_of(vendor, config.get("base_url"), region, env)
     api_key, token = config.get("api_key") or None, config.get("token") or None
     headers = {}
     if is_own:
         headers = {name: env[var] for name, var in vendor.header_variables.items() if env.get(var)}
         if not (api_key or token or config.get("signer")):
-            api_key = _first_set(env, vendor.key_variables)
-            token = None if api_key else _first_set(env, vendor.token_variables)
+            api_key = first_set(env, vendor.key_variables)
+            token = None if api_key else first_set(env, vendor.token_variables)
+    # A server with a name and a URL of its own only speaks like its type. It signs for itself.
+    signs = vendor if is_own or not label else vendor_named(label)
+    owner = label if signs is None else signs.name
     return Provider(
         name=label,
+        owner=owner,
+        aliases=aliases_of(owner),
         vendor=vendor,
         dialect=dialect,
         base_url=base_url,
-        prefix=_prefix(vendor.prefixes.get(dialect), base_url, region, config, env),
+        prefix=prefix_of(vendor.prefixes.get(dialect), base_url, region, config, env),
         model=config.get("model") or model or None,
         context_window=config.get("context_window"),
         api_key=api_key,
@@ -136,69 +137,5 @@ def _model_rows(given: Iterable[ModelRules]) -> tuple[ModelRules, ...]:
 def _unknown(name: str, known: list[str]) -> RequestError:
     return RequestError(
         f"unknown provider {name!r}: give a base_url if it is OpenAI-compatible, "
-        f"or use one of {', '.join(known)}"
+        f"or write 'vendor/model' with one of {', '.join(known)}"
     )
-
-
-def _first_set(env: Mapping[str, str], variables: Iterable[str]) -> str | None:
-    return next((value for name in variables if (value := env.get(name, "").strip())), None)
-
-
-def _base_url(
-    vendor: Vendor, given: str | None, region: str | None, env: Mapping[str, str]
-) -> tuple[str, bool, bool]:
-    """The URL, whether it is the vendor's default, and whether its key may go there."""
-    if region is not None and not _region(region):
-        raise RequestError(f"{region!r} is not a region")
-    default = vendor.region_urls.get(region, vendor.base_url)
-    if default and "{region}" in default:
-        default = default.replace("{region}", region) if region else None
-    from_env = _first_set(env, filter(None, [vendor.base_url_variable]))
-    if from_env and vendor.name == "ollama" and "://" not in from_env:
-        host, slash, path = from_env.partition("/")
-        port = "" if re.search(r":\d+$", host) else f":{_OLLAMA_PORT}"
-        from_env = f"http://{'127.0.0.1' * host.startswith(':')}{host}{port}{slash}{path}"
-    url = given or from_env or default
-    if url is None:
-        needed = "a region or a base_url" if vendor.base_url else "a base_url"
-        raise RequestError(f"{vendor.name} needs {needed}")
-    _check_url(url)
-    is_default, is_from_env = (
-        url.rstrip("/") == (own or "").rstrip("/") for own in (default, from_env)
-    )
-    return url, is_default, is_default or is_from_env
-
-
-def _check_url(url: str) -> None:
-    """The URL may hold a secret, so it stays out of these messages."""
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or not re.fullmatch(r'[!"$-~]+', url):
-        raise RequestError("base_url must be an http:// or https:// URL, in ASCII, with no spaces")
-    if "@" in parts.netloc:
-        raise RequestError("base_url may not hold credentials: pass api_key= or headers=")
-
-
-def _prefix(
-    prefix: str | None,
-    base_url: str,
-    region: str | None,
-    config: Mapping[str, Any],
-    env: Mapping[str, str],
-) -> str | None:
-    if prefix is None or "{project}" not in prefix:
-        # Azure's older URLs name a deployment, and have no version prefix.
-        return "" if "/openai/deployments/" in base_url else prefix
-    if "/projects/" in base_url:
-        return prefix.rpartition("{region}")[2]
-    project = config.get("project") or env.get("GOOGLE_CLOUD_PROJECT")
-    if not project:
-        if config.get("base_url") or config.get("api_key"):
-            return "/v1/publishers/google"  # express mode, or a gateway that knows the project
-        raise RequestError("vertex needs project=, or GOOGLE_CLOUD_PROJECT")
-    if not _url_segment(project):
-        raise RequestError(f"{project!r} is not a project id")
-    return prefix.format(project=project, region=region or "global")

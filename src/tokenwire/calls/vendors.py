@@ -13,7 +13,7 @@ CHAT, RESPONSES = "openai-chat", "openai-responses"
 
 @attrs.frozen
 class Vendor:
-    """A kind of provider: where it is, how it is paid, and how it differs."""
+    """A kind of provider: where it is, how it authenticates, and how it differs."""
 
     name: str
     base_url: str | None = None
@@ -24,6 +24,8 @@ class Vendor:
     """By dialect, what follows the base URL, where that is not the dialect's usual prefix."""
     token_variables: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     base_url_variable: str | None = attrs.field(default=None, kw_only=True)
+    default_port: int | None = attrs.field(default=None, kw_only=True)
+    """If set, that variable may hold a bare host, which is then reached by HTTP on this port."""
     region_variables: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     region_urls: Mapping[str | None, str] = attrs.field(factory=dict, kw_only=True, hash=False)
     """The regions whose URL is not `base_url` filled in. `None` stands for no region."""
@@ -35,7 +37,11 @@ class Vendor:
     models: tuple[ModelRules, ...] = attrs.field(default=(), kw_only=True, repr=False)
 
 
+_PLAIN_NAME = "[A-Za-z0-9_-]+"
+_OWN_SWITCH = ("thinking",)
 _OPENAI = Quirks(
+    tool_name=_PLAIN_NAME,
+    refused_fields=_OWN_SWITCH,
     max_tokens_field="max_completion_tokens",
     call_id=".{1,40}",
     developer_role=True,
@@ -80,6 +86,7 @@ _BUILT_IN = (
         prefixes={CHAT: "/v1"},
         token_variables=("ANTHROPIC_AUTH_TOKEN",),
         base_url_variable="ANTHROPIC_BASE_URL",
+        quirks=Quirks(tool_name=_PLAIN_NAME),
         models=models.CLAUDE,
     ),
     Vendor(
@@ -112,6 +119,7 @@ _BUILT_IN = (
         dialect="bedrock",
         base_url_variable="AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
         region_variables=("AWS_REGION", "AWS_DEFAULT_REGION"),
+        quirks=Quirks(tool_name="[A-Za-z0-9_-]{1,64}"),
         models=models.BEDROCK,
     ),
     Vendor(
@@ -121,9 +129,16 @@ _BUILT_IN = (
         dialect="ollama",
         prefixes=_LOCAL,
         base_url_variable="OLLAMA_HOST",
+        default_port=11434,
         key_header="authorization",
         needs_key=False,
-        quirks=Quirks(reasoning_field="reasoning", documents=False, image_urls=False, top_k=False),
+        quirks=Quirks(
+            reasoning_field="reasoning",
+            documents=False,
+            image_urls=False,
+            top_k=False,
+            refused_fields=_OWN_SWITCH,
+        ),
         models=models.LOCAL,
     ),
     Vendor(
@@ -148,7 +163,13 @@ _BUILT_IN = (
         "deepseek",
         "https://api.deepseek.com",
         ("DEEPSEEK_API_KEY",),
-        quirks=attrs.evolve(_THINKING, missing_reasoning="", json_schema=False, top_k=False),
+        quirks=attrs.evolve(
+            _THINKING,
+            missing_reasoning="",
+            json_schema=False,
+            top_k=False,
+            refused_fields=("store",),
+        ),
         models=models.DEEPSEEK,
     ),
     Vendor(
@@ -180,9 +201,19 @@ _BUILT_IN = (
         "groq",
         "https://api.groq.com/openai/v1",
         ("GROQ_API_KEY",),
-        quirks=Quirks(max_tokens_field="max_completion_tokens", documents=False, top_k=False),
+        quirks=Quirks(
+            max_tokens_field="max_completion_tokens",
+            documents=False,
+            top_k=False,
+            refused_fields=_OWN_SWITCH,
+        ),
     ),
-    Vendor("xai", "https://api.x.ai/v1", ("XAI_API_KEY",), quirks=Quirks(top_k=False)),
+    Vendor(
+        "xai",
+        "https://api.x.ai/v1",
+        ("XAI_API_KEY",),
+        quirks=Quirks(top_k=False, refused_fields=("store", *_OWN_SWITCH)),
+    ),
     Vendor(
         "mistral",
         "https://api.mistral.ai/v1",
@@ -193,10 +224,16 @@ _BUILT_IN = (
             reasoning_field="content",
             call_id="[A-Za-z0-9]{9}",
             unique_call_ids=True,
+            refused_fields=_OWN_SWITCH,
             top_k=False,
         ),
     ),
-    Vendor("cerebras", "https://api.cerebras.ai/v1", ("CEREBRAS_API_KEY",)),
+    Vendor(
+        "cerebras",
+        "https://api.cerebras.ai/v1",
+        ("CEREBRAS_API_KEY",),
+        quirks=Quirks(refused_fields=("store", "logit_bias", *_OWN_SWITCH)),
+    ),
     Vendor("together", "https://api.together.xyz/v1", ("TOGETHER_API_KEY",)),
     Vendor("fireworks", "https://api.fireworks.ai/inference/v1", ("FIREWORKS_API_KEY",)),
     Vendor(
@@ -232,6 +269,10 @@ def register_vendor(vendor: Vendor, *aliases: str) -> None:
 
 def vendor_named(name: str) -> Vendor | None:
     return _vendors.get(name.lower())
+
+
+def aliases_of(name: str) -> frozenset[str]:
+    return frozenset(alias for alias, vendor in _vendors.items() if vendor.name == name)
 
 
 def vendor_names() -> list[str]:

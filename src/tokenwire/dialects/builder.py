@@ -1,5 +1,8 @@
 """What a dialect's request builder must do, and the checks that all share."""
 
+import collections
+import itertools
+import re
 from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn, TypeAlias
 from urllib.parse import quote
@@ -8,10 +11,10 @@ from ..model.blocks import Image, JSONObject, Opaque, Resource, Text
 from ..model.errors import RequestError
 from ..model.message import Origin
 from ..model.request import ForceTool, Request, Tool, VendorTool
-from .history import AssistantStep, HistoryRules, Step, SystemStep, UserStep, repair
+from .history import PAUSES, AssistantStep, HistoryRules, Step, SystemStep, UserStep, repair
 from .models import When
 from .target import Target
-from .thinking import plan_thinking
+from .thinking import parsed_effort, plan_thinking
 
 _OPENING_TURN = "(The conversation begins.)"
 # Values that ask for nothing, so that leaving them out changes nothing.
@@ -41,7 +44,10 @@ class Builder:
         self.request = request
         self.target = target
         self.rules = target.rules
-        self.thinking = plan_thinking(request.thinking, target.model, target.rules)
+        asked = request.thinking
+        if asked is None and self.rules.thinks_by_default and not target.speaks(request.origin):
+            asked = parsed_effort(request)
+        self.thinking = plan_thinking(asked, target.model, target.rules)
         on = self.thinking.on
         self.thinks = self.rules.thinks_by_default if on is None else on
         self.tools = [self._own_tool(tool) for tool in request.tools]
@@ -56,6 +62,7 @@ class Builder:
         if not self.target.speaks(request.origin):
             self.system = [Text(text.text, cache=text.cache) for text in self.system]
         self._place_system_steps()
+        self._check_tool_names(names)
         self._check(names)
 
     def path(self) -> str:
@@ -80,14 +87,18 @@ class Builder:
         """Whether system turns at the start stay as they are. If not, they join `system`."""
         return False
 
+    def takes_field(self, name: str) -> bool:
+        """Whether a parsed request's field that we do not model goes on to the target."""
+        return self.target.speaks(self.request.origin)
+
     def body(self) -> JSONObject:
         request, body = self.request, self.render()
-        if request.extra and self.target.speaks(request.origin):
-            body = merged(body, request.extra)
-        elif lost := sorted(
-            k for k, v in (request.extra or {}).items() if v and k not in _ADVISORY
-        ):
-            self.refuse(f"the request's {', '.join(lost)}")
+        if request.extra:
+            passed = {name: v for name, v in request.extra.items() if self.takes_field(name)}
+            lost = request.extra.keys() - passed.keys() - _ADVISORY
+            if names := ", ".join(sorted(name for name in lost if request.extra[name])):
+                self.refuse(f"the request's {names}")
+            body = merged(body, passed)
         return merged(body, request.extra_body) if request.extra_body else body
 
     def refuse(self, what: str, advice: str = "") -> NoReturn:
@@ -160,6 +171,15 @@ class Builder:
             steps.insert(0, UserStep([], [Text(_OPENING_TURN)]))
         self.steps = steps
 
+    def _check_tool_names(self, names: set[str]) -> None:
+        if len(names) < len(self.tools):
+            counts = collections.Counter(t.name for t in self.tools if isinstance(t, Tool))
+            if repeated := [name for name, count in counts.items() if count > 1]:
+                raise RequestError(f"two tools are named {repeated[0]!r}")
+        pattern = self.target.quirks.tool_name
+        if bad := min(itertools.filterfalse(re.compile(pattern).fullmatch, names), default=None):
+            self.refuse(f"a tool named {bad!r}", f"names must match {pattern}")
+
     def _check(self, tool_names: set[str]) -> None:
         request, rules = self.request, self.rules
         choice = request.tool_choice
@@ -179,7 +199,7 @@ class Builder:
         if not rules.prefill and self.steps and isinstance(last := self.steps[-1], AssistantStep):
             # A paused turn goes back to be continued. A parsed one has only its blocks to show it.
             reason = last.message.raw_stop_reason
-            if reason not in ("pause_turn", "compaction") and (
+            if reason not in PAUSES and (
                 reason or not any(isinstance(block, Opaque) for block in last.blocks)
             ):
                 self.refuse("a conversation that ends on an assistant turn", "add a user turn")

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..model.blocks import Block, CacheLife, JSONObject, Reasoning
 from ..model.errors import RequestError
-from ..model.request import Request
+from .builder import Builder
 
 KEY = "cache_control"
 MAX_MARKERS = 4
@@ -25,8 +25,15 @@ def marked_reply(block: JSONObject, source: Block) -> JSONObject:
     return marked(block, source.cache)
 
 
+def adds_markers(builder: Builder) -> bool:
+    """Whether the request asks for markers, or came with one at its top that cannot stay there."""
+    request = builder.request
+    at_top = bool(request.extra and request.extra.get(KEY))
+    return request.cache != "none" or (at_top and not builder.takes_field(KEY))
+
+
 def add_markers(
-    request: Request, tools: list[JSONObject], system: list[JSONObject], messages: list[JSONObject]
+    builder: Builder, tools: list[JSONObject], system: list[JSONObject], messages: list[JSONObject]
 ) -> None:
     """Mark the last user turn, then the system text, then the tools, while markers are left."""
     blocks = [*tools, *system]
@@ -36,7 +43,9 @@ def add_markers(
     if list in {type(block["content"]) for block in blocks if "content" in block}:
         blocks = list(_with_inner(blocks))
     # A marker at the top of the body stands for one on the last block.
-    top = {**(request.extra or {}), **(request.extra_body or {})}
+    request = builder.request
+    parsed = request.extra or {}
+    top = {**(parsed if builder.takes_field(KEY) else {}), **(request.extra_body or {})}
     at_top = bool(top.get(KEY))
     blocks.append(top)
     taken = [place for place, block in enumerate(blocks) if block.get(KEY)]
@@ -45,8 +54,10 @@ def add_markers(
         raise RequestError(
             f"the request has {MAX_MARKERS - left} cache markers; {MAX_MARKERS} is the most"
         )
-    if request.cache == "none":
+    if not adds_markers(builder):
         return
+    if (wanted := request.cache) == "none":
+        wanted, system, tools = "long" if _is_long(parsed) else "short", [], []
     from_user = (m["content"] for m in reversed(messages) if m["role"] in ("user", "tool"))
     last_user: object = next(from_user, [])
     # A tool whose loading is deferred is not part of the prefix.
@@ -54,7 +65,7 @@ def add_markers(
     for group in ([] if at_top else last_user, system, loaded):
         if left and isinstance(group, list) and group and not group[-1].get(KEY):
             place = next(i for i in reversed(range(len(blocks))) if blocks[i] is group[-1])
-            life = request.cache
+            life = wanted
             # Long-lived markers must all come before short-lived ones.
             for other in taken:
                 if _is_long(blocks[other]) == (other > place):

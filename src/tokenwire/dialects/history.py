@@ -34,13 +34,15 @@ from ..model.blocks import (
     split_data_url,
 )
 from ..model.errors import RequestError
-from ..model.message import Message
+from ..model.message import Message, Origin
 from ..model.request import SystemMessage, ToolResult, Turn, UserMessage
 from .target import Target
 
 NO_RESULT = "No result: this call was interrupted before it finished."
 CUSTOM_CALL = "custom_tool_call"
 """OpenAI's call with free text for input: an `Opaque` type, and a mark in `ToolCall.extra`."""
+PAUSES = ("pause_turn", "compaction")
+"""Raw stop reasons of a turn that the server continues when it is sent back."""
 
 _GO_ON = "(Continue.)"
 _BROKEN_EXCERPT = 2000
@@ -63,6 +65,8 @@ class Answer:
 
 @attrs.define
 class AssistantStep:
+    """The blocks of a model's turn that can go to the target."""
+
     blocks: list[SentBlock]
     own: bool
     """Whether the target's vendor made it."""
@@ -80,6 +84,8 @@ class UserStep:
 
 @attrs.define
 class SystemStep:
+    """Instructions in mid-conversation."""
+
     parts: list[Text]
     extra: JSONObject | None = None
 
@@ -116,23 +122,18 @@ def repair(
     results, strays = _pair(turns)
     ids = _CallIds(turns, rules)
     vendor_blocks = _VendorBlocks(turns, target, rules)
-    # Failed turns at the very end are being tried again, not continued.
-    end = len(turns)
-    while end and isinstance(last := turns[end - 1], Message) and not last.complete:
-        end -= 1
     steps: list[Step] = []
     for position, turn in enumerate(turns):
-        if type(turn) is ToolResult and position not in strays:
-            continue
         if isinstance(turn, Message):
             own = turn.origin is not None and target.made(turn.origin)
-            if (only := _only_text(turn.blocks)) and position < end:
+            stays = turn.complete or not _is_tried_again(turns, position)
+            if stays and (only := _only_text(turn.blocks)):
                 steps.append(AssistantStep([only], own, turn))
                 continue
             blocks, answers = _assistant(
                 turn, own, position, results, target, rules, ids, vendor_blocks, tool_names
             )
-            if answers or (blocks and position < end):
+            if answers or (blocks and stays):
                 steps.append(AssistantStep(blocks, own, turn))
             if answers:
                 steps.append(UserStep(answers, []))
@@ -149,10 +150,17 @@ def repair(
                 steps.append(UserStep([], parts, extra))
             else:
                 steps.append(SystemStep([p for p in parts if isinstance(p, Text)], extra))
-    if steps and isinstance(steps[-1], AssistantStep) and not isinstance(turns[end - 1], Message):
+    if steps and isinstance(steps[-1], AssistantStep):
+        last = next(t for t in reversed(turns) if not isinstance(t, Message) or t.complete)
         # What came after the assistant's turn was left out, which must not make that a prefill.
-        steps.append(UserStep([], [Text(_GO_ON)]))
+        if not isinstance(last, Message):
+            steps.append(UserStep([], [Text(_GO_ON)]))
     return steps
+
+
+def _is_tried_again(turns: tuple[Turn, ...], position: int) -> bool:
+    """Whether nobody answered a failed turn. The next reply is, or was, made without it."""
+    return position + 1 == len(turns) or isinstance(turns[position + 1], Message)
 
 
 def _pair(turns: tuple[Turn, ...]) -> tuple[dict[tuple[int, int], ToolResult], set[int]]:
@@ -243,8 +251,11 @@ def _assistant(
         elif isinstance(block, Reasoning):
             if own and block.signature and rules.signed_reasoning:
                 kept = block
-            elif block.text and not block.redacted and _takes_plain(message, own, target, rules):
-                kept = block if own else _plain_reasoning(block)
+            elif rules.unsigned_reasoning and block.text and not block.redacted:
+                if own:
+                    kept = block
+                elif _may_own_text(target, block, message.origin):
+                    kept = _plain_reasoning(block)
         elif isinstance(block, Refusal):
             if block.text.strip():
                 kept = block if own else Refusal(block.text)
@@ -271,12 +282,15 @@ def _only_text(parts: tuple[object, ...]) -> Text | None:
     return None
 
 
-def _takes_plain(message: Message, own: bool, target: Target, rules: HistoryRules) -> bool:
-    """Plain reasoning is not tied to a key, so an unnamed provider of this dialect may own it."""
-    origin = message.origin
-    return rules.unsigned_reasoning and (
-        own or origin is None or (origin.dialect == target.dialect and origin.provider is None)
-    )
+def _may_own_text(target: Target, block: Reasoning, origin: Origin | None) -> bool:
+    """Reasoning's text is tied to no key or dialect, so it goes to whoever may have written it."""
+    if origin is None:
+        return True
+    if origin.provider:
+        return origin.provider in target.owners
+    # Claude signs all its thinking, so this came through a gateway from some other model.
+    relayed = origin.dialect == "anthropic" and not block.signature
+    return relayed or origin.dialect == target.dialect
 
 
 def _plain_reasoning(block: Reasoning) -> Reasoning:
@@ -347,7 +361,9 @@ def _content(turn: UserMessage | SystemMessage | ToolResult, target: Target) -> 
             raise RequestError(f"a user's turn or tool result cannot hold a {type(part).__name__}")
         # A part with an item id was taken from a reply, and its fields describe that reply.
         if part.extra and (foreign or (turn.origin is None and "id" in part.extra)):
-            part = attrs.evolve(part, extra=None)
+            detail = part.extra.get("detail") if isinstance(part, Image) else None
+            shared = {"detail": detail} if detail and target.is_akin(turn.origin) else None
+            part = attrs.evolve(part, extra=shared)
         parts.append(part)
     return parts
 

@@ -18,6 +18,8 @@ class ModelRules:
 
     pattern: str
     """A regular expression, searched for in the model's name, in any case."""
+    family: Literal["claude", "nova"] | None = None
+    """Bedrock takes some fields for these alone."""
     can_think: bool = True
     thinks_by_default: bool = False
     thinking_off: Literal["allowed", "between_tools", "impossible"] = "allowed"
@@ -52,16 +54,17 @@ _LOW_TO_XHIGH: tuple[Effort, ...] = (*_LOW_TO_HIGH, "xhigh")
 _LOW_TO_MAX: tuple[Effort, ...] = (*_LOW_TO_XHIGH, "max")
 _MINIMAL_TO_HIGH: tuple[Effort, ...] = ("minimal", *_LOW_TO_HIGH)
 
-_CLAUDE_BUDGET = ModelRules(
-    pattern="",
+_CLAUDE = ModelRules(pattern="", family="claude")
+_CLAUDE_BUDGET = evolve(
+    _CLAUDE,
     efforts=(),
     budget=(1024, 63_000),
     sampling="unless_thinking",
     forced_tools="unless_thinking",
     max_output=64_000,
 )
-_CLAUDE_4_7 = ModelRules(
-    pattern="", efforts=_LOW_TO_MAX, sampling="never", prefill=False, max_output=128_000
+_CLAUDE_4_7 = evolve(
+    _CLAUDE, efforts=_LOW_TO_MAX, sampling="never", prefill=False, max_output=128_000
 )
 _CLAUDE_5 = evolve(_CLAUDE_4_7, thinks_by_default=True, system_turns=True)
 _CLAUDE_NEWEST = evolve(_CLAUDE_5, thinking_off="impossible", forced_tools="never")
@@ -69,8 +72,8 @@ _END = r"(?![-.]?\d{1,2}(?!\d))"  # no minor version follows, though a date may
 
 CLAUDE = (
     evolve(_CLAUDE_BUDGET, pattern=r"claude-3[-.]7"),
-    ModelRules(pattern=r"claude-3[-.]5", can_think=False, max_output=8192),
-    ModelRules(pattern=r"claude-(3|2|v2|instant)", can_think=False, max_output=4096),
+    evolve(_CLAUDE, pattern=r"claude-3[-.]5", can_think=False, max_output=8192),
+    evolve(_CLAUDE, pattern=r"claude-(3|2|v2|instant)", can_think=False, max_output=4096),
     evolve(
         _CLAUDE_BUDGET,
         pattern=rf"opus-4({_END}|[-.][01]\b)",
@@ -116,7 +119,9 @@ OPENAI = (
     evolve(_GPT_6, pattern=r"gpt-6-luna", stop_sequences=False),
     evolve(_GPT_6, pattern=r"gpt-(5\.6\b|6-sol|6\.1-terra)"),
     evolve(_GPT_6, pattern=r"gpt-6(-astra|\.1-sol|\.2\b)", thinking_off="impossible"),
-    evolve(_GPT_6, pattern=r"gpt-\d", thinking_off="impossible", stop_sequences=False),
+    evolve(
+        _GPT_6, pattern=r"gpt-\d|(^|[/:.])o\d\b", thinking_off="impossible", stop_sequences=False
+    ),
 )
 
 _GEMINI_3 = ModelRules(
@@ -161,8 +166,8 @@ LOCAL = (
 
 BEDROCK = (
     *CLAUDE,
-    ModelRules(pattern=r"nova-2", efforts=_LOW_TO_HIGH),
-    ModelRules(pattern=r"nova-", can_think=False),
+    ModelRules(pattern=r"nova-2", family="nova", efforts=_LOW_TO_HIGH),
+    ModelRules(pattern=r"nova-", family="nova", can_think=False),
     ModelRules(pattern=r"titan|llama|cohere|mistral", can_think=False, cache_points=False),
     ModelRules(
         pattern=r"gpt-oss|deepseek\.r1",

@@ -49,6 +49,12 @@ class Fields:
         items = enumerate(self.take(key, list, _REQUIRED if required else []))
         return [Fields(item, f"{self.place}.{key}[{position}]") for position, item in items]
 
+    def content(self) -> list["Fields"]:
+        """The parts under "content", where a string stands for one text part."""
+        if isinstance(self.peek("content"), str):
+            return [Fields({"type": "text", "text": self.take("content", str)}, self.place)]
+        return self.each("content")
+
     def cache(self) -> CacheLife | None:
         if self.peek("cache_control") is None:
             return None

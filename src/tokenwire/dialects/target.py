@@ -14,7 +14,10 @@ _OWN_VENDORS = {"openai-chat": "openai", "openai-responses": "openai"}
 
 @attrs.frozen(kw_only=True)
 class Quirks:
-    """How one vendor's `openai-chat` differs. The defaults suit most compatible servers."""
+    """How one vendor differs from others of its dialect, mostly Chat.
+
+    The defaults suit most compatible servers.
+    """
 
     max_tokens_field: str = "max_tokens"
     seed_field: str = "seed"
@@ -33,6 +36,10 @@ class Quirks:
     call_id: str = ".+"
     """A regular expression for the tool call ids that it takes."""
     unique_call_ids: bool = False
+    tool_name: str = ".+"
+    """A regular expression for the tool names that it takes, in any dialect."""
+    refused_fields: tuple[str, ...] = ()
+    """Fields of a parsed Chat request that it does not take."""
     developer_role: bool = False
     single_system: bool = False
     """Whether it takes only one system message, at the start."""
@@ -51,6 +58,8 @@ class Quirks:
 @attrs.frozen(kw_only=True)
 class Target:
     vendor: str
+    owners: frozenset[str]
+    """The names that this provider goes by in an `Origin`."""
     dialect: str
     model: str
     rules: ModelRules
@@ -65,7 +74,13 @@ class Target:
         """Whether this vendor made a message, and so may see its signatures and own blocks."""
         if origin is None or origin.dialect != self.dialect:
             return False
-        return (origin.provider or _OWN_VENDORS.get(self.dialect, self.dialect)) == self.vendor
+        if origin.provider:
+            return origin.provider in self.owners
+        return _OWN_VENDORS.get(self.dialect, self.dialect) == self.vendor
+
+    def is_akin(self, origin: Origin | None) -> bool:
+        """Whether one vendor defined both dialects, so that they share some fields."""
+        return origin is not None and {origin.dialect, self.dialect} <= _OWN_VENDORS.keys()
 
     def speaks(self, origin: Origin | None) -> bool:
         """Whether fields that a caller wrote for `origin` mean anything here."""

@@ -3,7 +3,7 @@
 import attrs
 
 from ..model.errors import RequestError
-from ..model.request import EFFORTS, Effort, Thinking
+from ..model.request import EFFORTS, Effort, Request, Thinking
 from .models import ModelRules
 
 BUDGETS: dict[Effort, int] = dict(
@@ -38,6 +38,13 @@ def plan_thinking(asked: Thinking | None, model: str, rules: ModelRules) -> Thin
     if isinstance(asked, int):
         asked = next((level for level in EFFORTS[1:] if asked <= BUDGETS[level]), "max")
     return ThinkingPlan(True, effort=nearest_effort(asked, rules.efforts))
+
+
+def parsed_effort(request: Request) -> Effort | None:
+    """The effort of a parsed Anthropic request that gave one with no adaptive thinking."""
+    config = (request.extra or {}).get("output_config")
+    effort: Effort | None = config.get("effort") if isinstance(config, dict) else None
+    return effort if effort in EFFORTS else None
 
 
 def budget_for(asked: Thinking) -> int:

@@ -9,7 +9,7 @@ PUBLIC_HEADERS = frozenset(
     """accept accept-encoding anthropic-beta anthropic-version content-length content-type
     host openai-beta user-agent x-amz-date""".split()
 )
-_SHORTEST_SECRET = 6
+SHORTEST_SECRET = 6
 REDACTED = "[redacted]"
 _without_scheme = re.compile(r"^(bearer|basic|token) +", re.I).sub
 _secret_name = re.compile(
@@ -36,6 +36,8 @@ class RequestHeaders(dict[str, str]):
 
 @attrs.frozen
 class HTTPRequest:
+    """What `Provider.build` gives. Its repr shows no credential."""
+
     method: str
     url: str = attrs.field(repr=lambda url: repr(without_query(url)))
     headers: RequestHeaders = attrs.field(converter=RequestHeaders, hash=False)
@@ -54,4 +56,4 @@ class HTTPRequest:
             name, _, value = parameter.partition("=")
             if is_secret_name(name):
                 values += [value, unquote_plus(value)]
-        return sorted({v for v in values if len(v) >= _SHORTEST_SECRET}, key=len, reverse=True)
+        return sorted({v for v in values if len(v) >= SHORTEST_SECRET}, key=len, reverse=True)

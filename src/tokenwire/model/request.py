@@ -106,6 +106,8 @@ _TURN_TYPES = frozenset(get_args(Turn))
 
 
 def _turns(messages: Iterable[Turn]) -> tuple[Turn, ...]:
+    if not isinstance(messages, Iterable):
+        raise RequestError("messages must be a list of turns, such as [user('Hi')]")
     turns = tuple(messages)
     if _TURN_TYPES.issuperset(map(type, turns)):
         return turns
@@ -119,9 +121,13 @@ def _turns(messages: Iterable[Turn]) -> tuple[Turn, ...]:
 
 
 def _tools(tools: Iterable[Tool | VendorTool] | None) -> tuple[Tool | VendorTool, ...]:
+    if not isinstance(tools, Iterable | None):
+        raise RequestError("tools must be a list")
     found = tuple(tools or ())
     if not all(isinstance(tool, (Tool, VendorTool)) for tool in found):
-        raise RequestError("tools must be Tool or VendorTool objects")
+        raise RequestError(
+            "tools must be Tool or VendorTool objects: pass functions to client.run()"
+        )
     return found
 
 
@@ -138,7 +144,7 @@ def _stops(stop: str | Iterable[str] | None) -> tuple[str, ...]:
     found = (stop,) if isinstance(stop, str) else tuple(stop or ())
     if not all(isinstance(text, str) for text in found):
         raise RequestError("stop must be a string, or a list of strings")
-    return found
+    return tuple(filter(None, found))  # an empty one asks for nothing, and vendors refuse it
 
 
 def _output(output: JSONOutput | JSONObject | None) -> JSONOutput | None:
@@ -186,6 +192,8 @@ class Request:
         for name in ("max_tokens", "top_k", "seed"):
             if (value := getattr(self, name)) is not None and type(value) is not int:
                 raise RequestError(f"{name} is {value!r}, which is not a whole number")
+        if (self.max_tokens or 0) < 0:
+            raise RequestError(f"max_tokens is {self.max_tokens}: for no limit, leave it out")
         for name in ("temperature", "top_p", "frequency_penalty", "presence_penalty"):
             if (value := getattr(self, name)) is not None and type(value) is not int:
                 if not isinstance(value, float) or not math.isfinite(value):
@@ -220,7 +228,10 @@ def user(*content: str | Content) -> UserMessage:
 
 def assistant(*content: str | Block) -> Message:
     """An assistant's turn that you write yourself, such as an example."""
-    return Message(blocks=_parts(content))
+    blocks = _parts(content)
+    if not all(isinstance(block, Block) for block in blocks):
+        raise RequestError("assistant() takes strings and blocks, each as an argument")
+    return Message(blocks=blocks)
 
 
 def tool_result(

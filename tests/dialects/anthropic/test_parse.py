@@ -1,6 +1,16 @@
 import pytest
 
-from tests.building import ANTHROPIC, CHAT, GENERIC, PDF, Place
+from tests.building import (
+    ANTHROPIC,
+    BEDROCK,
+    CHAT,
+    GENERIC,
+    MOONSHOT,
+    OPENROUTER,
+    PDF,
+    RESPONSES,
+    Place,
+)
 from tests.building.meaning import meaning
 from tokenwire import RequestError, ToolResult, UserMessage, parse_request
 
@@ -67,3 +77,37 @@ def test_another_dialect_does_without_advice_but_refuses_what_shapes_the_reply()
     assert GENERIC.send(parse(metadata={"user_id": "u"})) == GENERIC.send(parse())
     with pytest.raises(RequestError, match="cannot take the request's mcp_servers"):
         CHAT.send(parse(mcp_servers=[{"name": "x"}]))
+
+
+@pytest.mark.parametrize(
+    ("maker", "signature", "sent"),
+    [(None, "", "Mine"), ("kimi", "", "Mine"), ("zai", "", "(none)"), (None, "sig", "(none)")],
+)
+def test_reasoning_goes_back_through_a_gateway_to_its_maker(maker, signature, sent):
+    content = [
+        {"type": "thinking", "thinking": "Mine", "signature": signature},
+        {"type": "tool_use", "id": "a", "name": "f", "input": {}},
+    ]
+    body = {"messages": [HI, {"role": "assistant", "content": content}]}
+    built = MOONSHOT.send(parse_request("anthropic", body, provider=maker))
+    assert built["messages"][1]["reasoning_content"] == sent
+
+
+def test_an_effort_with_no_thinking_setting_is_carried_over():
+    request = parse(output_config={"effort": "low"})
+    assert RESPONSES.using("gpt-5.5").send(request)["reasoning"]["effort"] == "low"
+    assert "reasoning" not in RESPONSES.send(request)  # it does not think unless told to
+    assert BEDROCK.using("anthropic.claude-opus-5").send(request)["outputConfig"]["effort"] == "low"
+    for place, key in [(ANTHROPIC, "output_config"), (BEDROCK, "outputConfig")]:
+        body = place.using("claude-opus-4-8").send(request)
+        assert body[key] == {"effort": "low"} and "thinking" not in str(body)
+
+
+def test_a_cache_marker_at_the_top_marks_the_last_turn_in_another_dialect():
+    marker = {"type": "ephemeral", "ttl": "1h"}
+    request = parse(cache_control=marker, system="Be brief")
+    body = BEDROCK.send(request)
+    assert body["messages"][0]["content"][1] == {"cachePoint": {"type": "default", "ttl": "1h"}}
+    assert body["system"] == [{"text": "Be brief"}]
+    assert OPENROUTER.send(request)["messages"][1]["content"][0]["cache_control"] == marker
+    assert str(ANTHROPIC.send(request)).count("cache_control") == 1

@@ -1,8 +1,19 @@
+import attrs
 import pytest
 
 from tests.building import BEDROCK, PDF, PNG, SCHEMA, WEATHER, call
 from tests.building.rules import check_rules
-from tokenwire import Opaque, Reasoning, RequestError, Resource, Text, assistant, tool_result, user
+from tokenwire import (
+    Opaque,
+    Reasoning,
+    Request,
+    RequestError,
+    Resource,
+    Text,
+    assistant,
+    tool_result,
+    user,
+)
 
 HI = user("Hi")
 LLAMA = BEDROCK.using("meta.llama3-70b-instruct-v1:0")
@@ -75,3 +86,19 @@ def test_a_document_may_be_in_s3():
     body = BEDROCK.body(user("Read", Resource("s3://b/a.pdf", media_type="application/pdf")))
     source = body["messages"][0]["content"][1]["document"]["source"]
     assert source == {"s3Location": {"uri": "s3://b/a.pdf"}}
+
+
+def test_your_own_row_says_which_model_is_behind_a_profile():
+    profile = BEDROCK.using("arn:aws:bedrock:eu-west-1:1:application-inference-profile/abc123")
+    row = attrs.evolve(BEDROCK.provider().rules(BEDROCK.model), pattern="abc123")
+    turns = [HI, assistant(call()), tool_result("a", "No", is_error=True)]
+    request = Request(messages=turns, tools=[WEATHER], thinking="high", cache="short")
+    assert profile.send(request, models=[row]) == BEDROCK.send(request)
+    assert BEDROCK.send(
+        request, models=[attrs.evolve(row, pattern="", family=None)]
+    ) == BEDROCK.send(request)
+
+
+def test_a_document_in_a_result_gets_text_beside_it():
+    body = BEDROCK.body(HI, assistant(call()), tool_result("a", PDF), tools=[WEATHER])
+    assert body["messages"][2]["content"][1:] == [{"text": "(see the attached document)"}]

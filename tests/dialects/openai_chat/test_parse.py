@@ -118,3 +118,43 @@ def test_top_k_is_carried_over():
 def test_another_dialect_refuses_what_shapes_the_reply():
     with pytest.raises(RequestError, match="cannot take the request's logprobs, n"):
         ANTHROPIC.send(parse(n=2, logprobs=True, user="ann"))
+
+
+def sent_to(vendor, dialect="openai-chat", content="Hi", **fields):
+    body = {"messages": [{"role": "user", "content": content}], **fields}
+    return Place(vendor, dialect, "some-model").send(parse_request("openai-chat", body))
+
+
+def test_a_field_goes_only_to_vendors_that_take_it():
+    for vendor in ("deepseek", "xai", "cerebras"):
+        assert "store" not in sent_to(vendor, store=False)
+    assert sent_to("openai", store=False)["store"] is False
+    with pytest.raises(RequestError, match="cannot take the request's logit_bias"):
+        sent_to("cerebras", logit_bias={"1": 2})
+
+
+@pytest.mark.parametrize(
+    ("vendor", "switch"),
+    [
+        ("openai", "reasoning_effort"),
+        ("alibaba", "enable_thinking"),
+        ("openrouter", "reasoning"),
+        ("zai", "thinking"),
+        ("my-server", "thinking"),
+    ],
+)
+def test_a_thinking_object_becomes_the_vendors_own_switch(vendor, switch):
+    body = sent_to(vendor, thinking={"type": "enabled"})
+    assert body.keys() & {"reasoning_effort", "enable_thinking", "reasoning", "thinking"} == {
+        switch
+    }
+
+
+def test_an_images_detail_goes_to_responses_too():
+    image = [{"type": "image_url", "image_url": {"url": "https://example.com/a", "detail": "low"}}]
+    assert sent_to("openai", "openai-responses", image)["input"][0]["content"][0]["detail"] == "low"
+    assert "detail" not in str(sent_to("anthropic", "anthropic", image))
+
+
+def test_a_limit_of_minus_one_is_no_limit():
+    assert "max_tokens" not in sent_to("llamacpp", max_tokens=-1)

@@ -100,15 +100,9 @@ def _tool(tool: Fields, origin: Origin) -> Tool | VendorTool:
     )
 
 
-def _blocks(holder: Fields) -> list[Fields]:
-    if isinstance(holder.peek("content"), str):
-        return [Fields({"type": "text", "text": holder.take("content", str)}, holder.place)]
-    return holder.each("content")
-
-
 def _turns(message: Fields, origin: Origin) -> list[Turn]:
     role = message.need("role", Literal["user", "assistant", "system"])
-    blocks = _blocks(message)
+    blocks = message.content()
     if role == "assistant":
         return [Message(blocks=tuple([_reply_block(block) for block in blocks]), origin=origin)]
     if role == "system":
@@ -125,7 +119,7 @@ def _result(block: Fields, origin: Origin) -> ToolResult:
     block.take("type", str)
     return ToolResult(
         block.need("tool_use_id", str),
-        tuple([_part(part) for part in _blocks(block)]),
+        tuple([_part(part) for part in block.content()]),
         is_error=block.take("is_error", bool, False),
         cache=block.cache(),
         origin=origin,

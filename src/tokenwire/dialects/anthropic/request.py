@@ -11,8 +11,8 @@ from ..thinking import nearest_effort
 from .blocks import block_json
 from .thinking import claude_thinking
 
-# The newer version refuses all sampling settings, and compatible servers may not know it.
 VERSION = "2023-06-01"
+"""Not the newest, which refuses all sampling settings and which other servers may not know."""
 _NO_SAMPLING_VERSION = "2026-10-21"
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
@@ -49,7 +49,7 @@ class AnthropicBuilder(Builder):
         tools = [self._tool(tool) for tool in self.tools]
         system = [self._part(text) for text in self.system]
         messages = self._messages()
-        add_markers(request, tools, system, messages)
+        add_markers(self, tools, system, messages)
         sampling = self.sampling(temperature="temperature", top_p="top_p", top_k="top_k")
         if sampling and self.target.headers.get("anthropic-version", "") >= _NO_SAMPLING_VERSION:
             self.refuse(f"{', '.join(sampling)} under this anthropic-version")

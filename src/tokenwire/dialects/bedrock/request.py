@@ -1,5 +1,6 @@
 """Requests to Converse bodies."""
 
+import functools
 import re
 
 import attrs
@@ -12,10 +13,11 @@ from ..builder import Builder, extend_last
 from ..caching import KEY, add_markers, marked, marked_reply
 from ..content import EMPTY_RESULT, file_name, fits_result, simplified
 from ..history import Answer, AssistantStep, HistoryRules, UserStep
+from ..models import BEDROCK, rules_for
+from ..thinking import nearest_effort, parsed_effort
 from .blocks import block_json
 
 _IMAGE_FORMATS = {f"image/{name}": name for name in ("png", "jpeg", "gif", "webp")}
-_takes_status = re.compile("claude|nova").search
 _OFFICE = "application/vnd.openxmlformats-officedocument"
 _DOCUMENT_FORMATS = {
     "application/pdf": "pdf",
@@ -42,6 +44,11 @@ class BedrockBuilder(Builder):
     opens_with_user = True
     _documents = 0
 
+    @functools.cached_property
+    def _family(self) -> str | None:
+        """A caller's own row may name none, for a model whose name still tells."""
+        return self.rules.family or rules_for(self.target.model, BEDROCK).family
+
     def history_rules(self) -> HistoryRules:
         # Even a server-run tool in the history is refused unless the request has tools.
         has_tools = bool(self.tools) and self.request.tool_choice != "none"
@@ -62,7 +69,7 @@ class BedrockBuilder(Builder):
     def render(self) -> JSONObject:
         request = self.request
         max_tokens, model_fields = self._thinking()
-        is_claude = "claude" in self.target.model
+        is_claude = self._family == "claude"
         names = {"top_k": "top_k"} if is_claude else {}
         inference = self.sampling(temperature="temperature", top_p="topP", **names)
         if "top_k" in inference:
@@ -72,7 +79,7 @@ class BedrockBuilder(Builder):
         system = [self._part(part) for part in self.system]
         messages = self._messages()
         # Only Claude caches tools.
-        add_markers(request, tools if is_claude else [], system, messages)
+        add_markers(self, tools if is_claude else [], system, messages)
         caches = self.rules.cache_points
         for message in messages:
             message["content"] = _with_cache_points(message["content"], caches)
@@ -88,16 +95,18 @@ class BedrockBuilder(Builder):
         )
 
     def _thinking(self) -> tuple[int | None, JSONObject]:
-        if "claude" in self.target.model:
+        if self._family == "claude":
             thinking, max_tokens = claude_thinking(self)
             return max_tokens, present(thinking=thinking)
         return self.request.max_tokens, {}
 
     def _output_config(self) -> JSONObject:
         plan = self.thinking
-        effort = plan.effort or (
-            "medium" if plan.on and "claude" not in self.target.model else None
-        )
+        effort = plan.effort
+        if effort is None and self._family != "claude":
+            effort = "medium" if plan.on else None
+        elif effort is None and self.rules.efforts and (sent := parsed_effort(self.request)):
+            effort = nearest_effort(sent, self.rules.efforts)  # Claude heeds it without thinking
         config = present(effort="low" if effort == "minimal" else effort)
         if output := self.request.output:
             if output.schema is None:
@@ -136,12 +145,11 @@ class BedrockBuilder(Builder):
                 blocks = [marked_reply(found, b) for b in step.blocks if (found := block_json(b))]
                 extend_last(messages, "assistant", "content", blocks)
             elif isinstance(step, UserStep):
-                content, parts = [], step.parts
+                content, parts, documents = [], step.parts, self._documents
                 for answer in step.answers:
                     content.append(self._result(answer))
                     if answer.is_error:
                         parts = parts + [p for p in answer.parts if not fits_result(p, answer)]
-                documents = self._documents
                 content += map(self._part, parts)
                 if self._documents > documents and not any("text" in block for block in content):
                     content.append({"text": "(see the attached document)"})
@@ -159,7 +167,7 @@ class BedrockBuilder(Builder):
                     life = life or part.cache
         content = content or [{"text": EMPTY_RESULT}]
         result = {"toolUseId": answer.call.id, "content": content}
-        if answer.is_error and _takes_status(self.target.model):
+        if answer.is_error and self._family is not None:
             result["status"] = "error"
         elif answer.is_error:
             content[0]["text"] = f"Error: {content[0]['text']}"

@@ -56,6 +56,8 @@ def parse(data: JSONObject, origin: Origin) -> Request:
     if body.peek("n") == 1:
         body.take("n", int)
     old_limit = body.take("max_tokens", int)
+    if old_limit == -1:  # llama.cpp's "no limit"
+        old_limit = None
     return Request(
         model=body.take("model", str),
         system=system,
@@ -146,7 +148,7 @@ def _turn(message: Fields, origin: Origin) -> Turn:
     role = message.need("role", _ROLE)
     if role == "assistant":
         return _assistant(message, origin)
-    parts = tuple([_part(part) for part in _content(message)])
+    parts = tuple([_part(part) for part in message.content()])
     if role == "user":
         return UserMessage(parts, origin=origin, extra=message.rest())
     if role == "tool":
@@ -161,12 +163,6 @@ def _turn(message: Fields, origin: Origin) -> Turn:
         raise RequestError(f"{message.place} is a {role} message, which can hold only text")
     message.keep("role", role if role == "developer" else None)
     return SystemMessage(texts, origin=origin, extra=message.rest())
-
-
-def _content(message: Fields) -> list[Fields]:
-    if isinstance(message.peek("content"), str):
-        return [Fields({"type": "text", "text": message.take("content", str)}, message.place)]
-    return message.each("content")
 
 
 def _part(part: Fields) -> Content:
@@ -208,7 +204,7 @@ def _assistant(message: Fields, origin: Origin) -> Message:
     blocks += [
         Reasoning("", blob, True, extra={"field": k}) for k, blob in signatures.items() if blob
     ]
-    blocks += [_reply_part(part) for part in _content(message)]
+    blocks += [_reply_part(part) for part in message.content()]
     if refusal := message.take("refusal", str):
         blocks.append(Refusal(refusal))
     for call in message.each("tool_calls"):

@@ -7,7 +7,7 @@ from ...json.codec import present
 from ...model.blocks import Content, Image, JSONObject, Opaque, Reasoning, Refusal, Text, ToolCall
 from ...model.request import EFFORTS, ForceTool, Tool, VendorTool
 from ..builder import Builder
-from ..caching import add_markers, marked
+from ..caching import add_markers, adds_markers, marked
 from ..content import file_name, result_text, simplified
 from ..gemini.request import SKIP_SIGNATURE
 from ..history import CUSTOM_CALL, Answer, AssistantStep, HistoryRules, SystemStep, UserStep
@@ -51,6 +51,12 @@ class ChatBuilder(Builder):
         return not self.target.quirks.single_system
 
     takes_leading_system_steps = takes_system_steps
+
+    def takes_field(self, name: str) -> bool:
+        quirks = self.target.quirks
+        if name == "thinking" and quirks.thinking not in ("thinking", "reasoning_effort"):
+            return False  # it was read into the request, and goes as the vendor's own switch
+        return name not in quirks.refused_fields and super().takes_field(name)
 
     def render(self) -> JSONObject:
         request, target, quirks = self.request, self.target, self.target.quirks
@@ -102,7 +108,7 @@ class ChatBuilder(Builder):
             always_on = self.rules.thinking_off == "impossible"
             return present(thinking=None if always_on else switch, reasoning_effort=plan.effort)
         request = self.request
-        if "thinking" in (request.extra or ()) and self.target.speaks(request.origin):
+        if "thinking" in (request.extra or ()) and self.takes_field("thinking"):
             if request.thinking not in EFFORTS:
                 return {}  # the sender's own switch goes on, and this would only repeat it
         if not plan.on:
@@ -145,7 +151,7 @@ class ChatBuilder(Builder):
             marked(sent, tool.cache if isinstance(tool, Tool) else None)
         system = messages[0]["content"] if self.system else []
         rest = messages[1:] if self.system else messages
-        add_markers(self.request, tools, system if isinstance(system, list) else [], rest)
+        add_markers(self, tools, system if isinstance(system, list) else [], rest)
 
     def _system(self, step: SystemStep) -> JSONObject:
         content = self._content(list(step.parts))
@@ -176,7 +182,7 @@ class ChatBuilder(Builder):
 
     def _content(self, parts: list[Content]) -> str | list[JSONObject]:
         only = parts[0]
-        marks = self.target.quirks.cache_markers and (self.request.cache != "none" or only.cache)
+        marks = self.target.quirks.cache_markers and (only.cache or adds_markers(self))
         if len(parts) == 1 and isinstance(only, Text) and not (only.extra or marks):
             return only.text
         content = [self._part(simplified(part)) for part in parts]

@@ -1,0 +1,77 @@
+"""A vendor's URL, from its data, the settings and the environment."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from ..model.errors import RequestError
+from .vendors import Vendor
+
+_url_segment = re.compile(r"[A-Za-z0-9][A-Za-z0-9_:.-]*").fullmatch
+_region = re.compile(r"[a-z0-9-]+").fullmatch
+
+
+def first_set(env: Mapping[str, str], variables: Iterable[str]) -> str | None:
+    return next((value for name in variables if (value := env.get(name, "").strip())), None)
+
+
+def base_url_of(
+    vendor: Vendor, given: str | None, region: str | None, env: Mapping[str, str]
+) -> tuple[str, bool, bool]:
+    """The URL, whether it is the vendor's default, and whether its key may go there."""
+    if region is not None and not _region(region):
+        raise RequestError(f"{region!r} is not a region")
+    default = vendor.region_urls.get(region, vendor.base_url)
+    if default and "{region}" in default:
+        default = default.replace("{region}", region) if region else None
+    from_env = first_set(env, filter(None, [vendor.base_url_variable]))
+    if from_env and vendor.default_port and "://" not in from_env:
+        host, slash, path = from_env.partition("/")
+        port = "" if re.search(r":\d+$", host) else f":{vendor.default_port}"
+        from_env = f"http://{'127.0.0.1' * host.startswith(':')}{host}{port}{slash}{path}"
+    url = given or from_env or default
+    if url is None:
+        needed = "a region or a base_url" if vendor.base_url else "a base_url"
+        raise RequestError(f"{vendor.name} needs {needed}")
+    _check_url(url)
+    is_default, is_from_env = (
+        url.rstrip("/") == (own or "").rstrip("/") for own in (default, from_env)
+    )
+    return url, is_default, is_default or is_from_env
+
+
+def _check_url(url: str) -> None:
+    """The URL may hold a secret, so it stays out of these messages."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not re.fullmatch(r'[!"$-~]+', url):
+        raise RequestError("base_url must be an http:// or https:// URL, in ASCII, with no spaces")
+    if "@" in parts.netloc:
+        raise RequestError("base_url may not hold credentials: pass api_key= or headers=")
+
+
+def prefix_of(
+    prefix: str | None,
+    base_url: str,
+    region: str | None,
+    config: Mapping[str, Any],
+    env: Mapping[str, str],
+) -> str | None:
+    """The vendor's prefix, filled in, less what the base URL makes needless."""
+    if prefix is None or "{project}" not in prefix:
+        # Azure's older URLs name a deployment, and have no version prefix.
+        return "" if "/openai/deployments/" in base_url else prefix
+    if "/projects/" in base_url:
+        return prefix.rpartition("{region}")[2]
+    project = config.get("project") or env.get("GOOGLE_CLOUD_PROJECT")
+    if not project:
+        if config.get("base_url") or config.get("api_key"):
+            return "/v1/publishers/google"  # express mode, or a gateway that knows the project
+        raise RequestError("vertex needs project=, or GOOGLE_CLOUD_PROJECT")
+    if not _url_segment(project):
+        raise RequestError(f"{project!r} is not a project id")
+    return prefix.format(project=project, region=region or "global")
