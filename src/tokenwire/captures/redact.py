@@ -11,10 +11,16 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, unquote
 
-from ..model.http import PUBLIC_HEADERS, REDACTED, HTTPRequest, RequestHeaders, is_secret_name
+from ..model.http import (
+    PUBLIC_HEADERS,
+    REDACTED,
+    SHORTEST_SECRET,
+    HTTPRequest,
+    RequestHeaders,
+    is_secret_name,
+)
 from .response import Chunk
 
-_SHORTEST_SECRET = 6
 _SHORTEST_GUESS = 12
 """For values that only may be secret: covering a short, common word would spoil the body."""
 _HARMLESS_PARAMETERS = ("alt", "api-version", "beta")
@@ -156,7 +162,7 @@ class Secrets:
         for key_id in re.findall(r"Credential=(\w+)", value):
             self._add(key_id)
 
-    def _add(self, secret: str, shortest: int = _SHORTEST_SECRET) -> None:
+    def _add(self, secret: str, shortest: int = SHORTEST_SECRET) -> None:
         if len(secret) >= shortest and secret != REDACTED:
             escaped = json.dumps(secret)[1:-1]
             forms = (secret, escaped, escaped.replace("/", "\\/"))
@@ -195,7 +201,7 @@ class ChunkCoverer:
     def finish(self) -> list[Chunk]:
         """A body may stop in the middle of a key."""
         start, end = self._secrets.open_secret(self._data), len(self._data)
-        if end - start >= _SHORTEST_SECRET:
+        if end - start >= SHORTEST_SECRET:
             self._covered[start:] = b"*" * (end - start)
         return self._release(end)
 
