@@ -34,12 +34,19 @@ def adds_markers(builder: Builder) -> bool:
 
 def add_markers(
     builder: Builder, tools: list[JSONObject], system: list[JSONObject], messages: list[JSONObject]
-) -> None:
-    """Mark the last user turn, then the system text, then the tools, while markers are left."""
+) -> bool:
+    """Mark the last user turn, then the system text, then the tools, while markers are left.
+
+    Returns whether the request now has any.
+    """
     blocks = [*tools, *system]
+    adds = adds_markers(builder)
     for message in messages:
         if type(content := message.get("content")) is list:
-            blocks += content
+            for block in content:
+                # With only counting to do, most blocks need no second look.
+                if adds or KEY in block or ("content" in block and type(block["content"]) is list):
+                    blocks.append(block)
     if list in {type(block["content"]) for block in blocks if "content" in block}:
         blocks = list(_with_inner(blocks))
     # A marker at the top of the body stands for one on the last block.
@@ -54,8 +61,8 @@ def add_markers(
         raise RequestError(
             f"the request has {MAX_MARKERS - left} cache markers; {MAX_MARKERS} is the most"
         )
-    if not adds_markers(builder):
-        return
+    if not adds:
+        return bool(taken)
     if (wanted := request.cache) == "none":
         wanted, system, tools = "long" if _is_long(parsed) else "short", [], []
     from_user = (m["content"] for m in reversed(messages) if m["role"] in ("user", "tool"))
@@ -72,6 +79,7 @@ def add_markers(
                     life = "long" if other > place else "short"
             marked(group[-1], life)
             left -= 1
+    return left < MAX_MARKERS
 
 
 def _is_long(block: JSONObject) -> bool:

@@ -124,10 +124,15 @@ def repair(
     vendor_blocks = _VendorBlocks(turns, target, rules)
     steps: list[Step] = []
     for position, turn in enumerate(turns):
-        if isinstance(turn, Message):
+        # The commonest turns come first, by exact type, which is quicker to test.
+        if type(turn) is ToolResult and position not in strays:
+            continue
+        if type(turn) is UserMessage and not turn.extra and (only := _only_text(turn.parts)):
+            steps.append(UserStep([], [only]))
+        elif isinstance(turn, Message):
             own = turn.origin is not None and target.made(turn.origin)
             stays = turn.complete or not _is_tried_again(turns, position)
-            if stays and (only := _only_text(turn.blocks)):
+            if stays and len(turn.blocks) == 1 and (only := _only_text(turn.blocks)):
                 steps.append(AssistantStep([only], own, turn))
                 continue
             blocks, answers = _assistant(
@@ -172,7 +177,7 @@ def _pair(turns: tuple[Turn, ...]) -> tuple[dict[tuple[int, int], ToolResult], s
     for position, turn in enumerate(turns):
         if type(turn) is UserMessage:
             continue
-        if isinstance(turn, ToolResult):
+        if type(turn) is not Message and isinstance(turn, ToolResult):
             if (place := unanswered.pop(turn.call_id, None)) is None:
                 strays.add(position)
                 continue
@@ -227,10 +232,19 @@ def _assistant(
     gap = ""
     speaks = False
     for index, block in enumerate(message.blocks):
+        if type(block) is Text and not gap and (text := block.text) and not text.isspace():
+            if not (block.signature or block.extra or block.citations):
+                blocks.append(block)
+                speaks = True
+                continue
         kept: SentBlock | None = None
         if type(block) is Opaque and (position, index) in results:
             block = _custom_call(block)
-        if isinstance(block, Text):
+        if isinstance(block, (ToolCall, BrokenToolCall)):
+            result = results.get((position, index))
+            if kept := _call(block, result, own, ids, tool_names):
+                answers.append(_answer(kept, result, target))
+        elif isinstance(block, Text):
             if block.text and not block.text.isspace():
                 speaks = True
             elif not (own and block.signature and rules.loose_signatures):
@@ -244,10 +258,6 @@ def _assistant(
                 kept = Text(block.text, cache=block.cache)
             if gap and blocks and isinstance(blocks[-1], Text):
                 kept = _close_gap(blocks, gap, kept)
-        elif isinstance(block, (ToolCall, BrokenToolCall)):
-            result = results.get((position, index))
-            if kept := _call(block, result, own, ids, tool_names):
-                answers.append(_answer(kept, result, target))
         elif isinstance(block, Reasoning):
             if own and block.signature and rules.signed_reasoning:
                 kept = block
@@ -337,12 +347,13 @@ def _answer(call: ToolCall, result: ToolResult | None, target: Target) -> Answer
     if result is None:
         return Answer(call, [Text(NO_RESULT)], is_error=True)
     extra = result.extra if result.extra and target.speaks(result.origin) else None
-    return Answer(call, _content(result, target), result.is_error, result, extra)
+    parts: list[Content] = (
+        [only] if (only := _only_text(result.parts)) else _content(result, target)
+    )
+    return Answer(call, parts, result.is_error, result, extra)
 
 
 def _content(turn: UserMessage | SystemMessage | ToolResult, target: Target) -> list[Content]:
-    if only := _only_text(turn.parts):
-        return [only]
     foreign = turn.origin is not None and not target.speaks(turn.origin)
     parts: list[Content] = []
     for part in turn.parts:

@@ -3,7 +3,7 @@
 from ...json.codec import present
 from ...model.blocks import Content, Image, JSONObject, Opaque, Resource, Text
 from ...model.request import EFFORTS, ForceTool, Tool, VendorTool
-from ..builder import Builder, extend_last
+from ..builder import Builder
 from ..caching import add_markers, marked, marked_reply
 from ..content import EMPTY_RESULT, fits_result, is_fetchable, resource_text, simplified
 from ..history import Answer, AssistantStep, HistoryRules, SystemStep, UserStep
@@ -80,8 +80,13 @@ class AnthropicBuilder(Builder):
     def _tool(self, tool: Tool | VendorTool) -> JSONObject:
         if isinstance(tool, VendorTool):
             return dict(tool.data)
-        fields = present(name=tool.name, description=tool.description or None, strict=tool.strict)
-        return marked({**fields, "input_schema": tool.parameters, **(tool.extra or {})}, tool.cache)
+        fields: JSONObject = {"name": tool.name}
+        if tool.description:
+            fields["description"] = tool.description
+        if tool.strict is not None:
+            fields["strict"] = tool.strict
+        fields["input_schema"] = tool.parameters
+        return marked(fields | tool.extra if tool.extra else fields, tool.cache)
 
     def _tool_choice(self) -> JSONObject | None:
         choice, parallel = self.request.tool_choice, self.request.parallel_tool_calls
@@ -96,13 +101,16 @@ class AnthropicBuilder(Builder):
 
     def _messages(self) -> list[JSONObject]:
         messages: list[JSONObject] = []
+        role = last_role = ""
         for step in self.steps:
             content: list[JSONObject] = []
             if type(step) is AssistantStep:
                 for block in step.blocks:
-                    if found := block_json(block):
+                    if type(block) is Text and not (block.citations or block.extra or block.cache):
+                        content.append({"type": "text", "text": block.text})
+                    elif found := block_json(block):
                         content.append(marked_reply(found, block) if block.cache else found)
-                extend_last(messages, "assistant", "content", content)
+                role = "assistant"
             elif type(step) is UserStep:
                 # An error result may hold only text, and all results must come first.
                 parts = step.parts
@@ -112,10 +120,16 @@ class AnthropicBuilder(Builder):
                         parts = parts + [p for p in answer.parts if not fits_result(p, answer)]
                 for part in parts:
                     content.append(self._part(part))
-                extend_last(messages, "user", "content", content)
+                role = "user"
             elif type(step) is SystemStep:
-                extend_last(messages, "system", "content", [self._part(p) for p in step.parts])
-        if messages and messages[-1]["role"] == "assistant":
+                role, content = "system", [self._part(part) for part in step.parts]
+            # This is `extend_last`, without the cost of a call for each turn.
+            if role == last_role:
+                messages[-1]["content"] += content
+            elif content:
+                messages.append({"role": role, "content": content})
+                last_role = role
+        if last_role == "assistant":
             last = messages[-1]["content"][-1]
             if last.get("type") == "text":
                 last["text"] = last["text"].rstrip()  # a prefill may not end in white space
@@ -135,9 +149,12 @@ class AnthropicBuilder(Builder):
             result["is_error"] = True
         if answer.extra:
             result |= answer.extra
-        return marked(result, answer.source.cache if answer.source else None)
+        source = answer.source
+        return marked(result, source.cache) if source is not None and source.cache else result
 
     def _part(self, part: Content) -> JSONObject:
+        if type(part) is Text and not (part.citations or part.extra or part.cache):
+            return {"type": "text", "text": part.text}
         if isinstance(part, (Text, Opaque)):
             block = block_json(part) or self.refuse("a part with no type")
             return marked(block, part.cache) if part.cache else block

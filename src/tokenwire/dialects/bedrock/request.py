@@ -79,9 +79,9 @@ class BedrockBuilder(Builder):
         system = [self._part(part) for part in self.system]
         messages = self._messages()
         # Only Claude caches tools.
-        add_markers(self, tools if is_claude else [], system, messages)
+        has_markers = add_markers(self, tools if is_claude else [], system, messages)
         caches = self.rules.cache_points
-        for message in messages:
+        for message in messages if has_markers else ():
             message["content"] = _with_cache_points(message["content"], caches)
         tools = _with_cache_points(tools, caches and is_claude)
         tool_config = present(tools=tools, toolChoice=self._tool_choice())
@@ -142,7 +142,10 @@ class BedrockBuilder(Builder):
         messages: list[JSONObject] = []
         for step in self.steps:
             if isinstance(step, AssistantStep):
-                blocks = [marked_reply(found, b) for b in step.blocks if (found := block_json(b))]
+                blocks: list[JSONObject] = []
+                for block in step.blocks:
+                    if found := block_json(block):
+                        blocks.append(marked_reply(found, block) if block.cache else found)
                 extend_last(messages, "assistant", "content", blocks)
             elif isinstance(step, UserStep):
                 content, parts, documents = [], step.parts, self._documents
@@ -150,8 +153,9 @@ class BedrockBuilder(Builder):
                     content.append(self._result(answer))
                     if answer.is_error:
                         parts = parts + [p for p in answer.parts if not fits_result(p, answer)]
-                content += map(self._part, parts)
-                if self._documents > documents and not any("text" in block for block in content):
+                for part in parts:
+                    content.append(self._part(part))
+                if self._documents > documents and not any("text" in sent for sent in content):
                     content.append({"text": "(see the attached document)"})
                 extend_last(messages, "user", "content", content)
         return messages
@@ -174,6 +178,8 @@ class BedrockBuilder(Builder):
         return marked({"toolResult": result}, life)
 
     def _part(self, part: Content) -> JSONObject:
+        if type(part) is Text and not part.cache:
+            return {"text": part.text}
         part = simplified(part)
         block: JSONObject
         if isinstance(part, Text):
