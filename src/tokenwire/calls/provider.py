@@ -13,7 +13,7 @@ from ..dialects.registry import part
 from ..dialects.target import Target
 from ..json.codec import dumps
 from ..model.errors import RequestError
-from ..model.http import HTTPRequest, RequestHeaders, without_query
+from ..model.http import HTTPRequest, RequestHeaders, is_header_name, without_query
 from ..model.request import Request
 from .vendors import Vendor
 
@@ -23,7 +23,6 @@ Secret: TypeAlias = str | Callable[[], str]
 Signer: TypeAlias = Callable[[HTTPRequest], HTTPRequest]
 
 USER_AGENT = "tokenwire"
-_valid_name = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+").fullmatch
 _valid_value = re.compile(r"[\t -~]*").fullmatch
 _FRAMING_HEADERS = ("content-length", "transfer-encoding")
 
@@ -121,9 +120,9 @@ def checked_headers(headers: Mapping[str, str]) -> RequestHeaders:
     """Headers with lower-case names, refused if they could break out of their line."""
     checked = RequestHeaders()
     for name, value in headers.items():
-        if not (isinstance(name, str) and name.isascii() and _valid_name(name := name.lower())):
+        if not (isinstance(name, str) and is_header_name(name)):
             raise RequestError("a header's name holds a character that HTTP does not allow")
-        if name in _FRAMING_HEADERS:
+        if (name := name.lower()) in _FRAMING_HEADERS:
             raise RequestError(f"the {name} header is the HTTP client's to set")
         if not isinstance(value, str) or not _valid_value(value):
             # The value may be a key, so it stays out of the message.
