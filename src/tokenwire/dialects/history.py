@@ -14,8 +14,8 @@ import collections
 import functools
 import hashlib
 import re
-from collections.abc import Callable, Iterable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias, TypeGuard
 
 import attrs
 
@@ -56,7 +56,7 @@ class Answer:
     """A call's result."""
 
     call: ToolCall
-    parts: list[Content]
+    parts: Sequence[Content]
     is_error: bool = False
     source: ToolResult | None = None
     """`None` for a result that we had to make up."""
@@ -67,7 +67,7 @@ class Answer:
 class AssistantStep:
     """The blocks of a model's turn that can go to the target."""
 
-    blocks: list[SentBlock]
+    blocks: Sequence[SentBlock]
     own: bool
     """Whether the target's vendor made it."""
     message: Message
@@ -77,8 +77,8 @@ class AssistantStep:
 class UserStep:
     """Results of the calls just before, or else a user's parts."""
 
-    answers: list[Answer]
-    parts: list[Content]
+    answers: Sequence[Answer]
+    parts: Sequence[Content]
     extra: JSONObject | None = None
 
 
@@ -127,13 +127,13 @@ def repair(
         # The commonest turns come first, by exact type, which is quicker to test.
         if type(turn) is ToolResult and position not in strays:
             continue
-        if type(turn) is UserMessage and not turn.extra and (only := _only_text(turn.parts)):
-            steps.append(UserStep([], [only]))
+        if type(turn) is UserMessage and not turn.extra and _is_plain(turn.parts):
+            steps.append(UserStep((), turn.parts))
         elif isinstance(turn, Message):
             own = turn.origin is not None and target.made(turn.origin)
             stays = turn.complete or not _is_tried_again(turns, position)
-            if stays and len(turn.blocks) == 1 and (only := _only_text(turn.blocks)):
-                steps.append(AssistantStep([only], own, turn))
+            if stays and _is_plain(turn.blocks):
+                steps.append(AssistantStep(turn.blocks, own, turn))
                 continue
             blocks, answers = _assistant(
                 turn, own, position, results, target, rules, ids, vendor_blocks, tool_names
@@ -141,7 +141,7 @@ def repair(
             if answers or (blocks and stays):
                 steps.append(AssistantStep(blocks, own, turn))
             if answers:
-                steps.append(UserStep(answers, []))
+                steps.append(UserStep(answers, ()))
         elif isinstance(turn, ToolResult):
             if position not in strays:
                 continue
@@ -284,12 +284,11 @@ def _assistant(
     return blocks, answers
 
 
-def _only_text(parts: tuple[object, ...]) -> Text | None:
-    """The one part of a turn that is just words, as most are, and so needs no repair."""
+def _is_plain(parts: tuple[object, ...]) -> TypeGuard[tuple[Text]]:
+    """Whether a turn is just words, as most are, and so needs neither repair nor a copy."""
     if len(parts) == 1 and type(only := parts[0]) is Text and only.text:
-        if not (only.signature or only.extra or only.citations or only.text.isspace()):
-            return only
-    return None
+        return not (only.signature or only.extra or only.citations or only.text.isspace())
+    return False
 
 
 def _may_own_text(target: Target, block: Reasoning, origin: Origin | None) -> bool:
@@ -347,9 +346,7 @@ def _answer(call: ToolCall, result: ToolResult | None, target: Target) -> Answer
     if result is None:
         return Answer(call, [Text(NO_RESULT)], is_error=True)
     extra = result.extra if result.extra and target.speaks(result.origin) else None
-    parts: list[Content] = (
-        [only] if (only := _only_text(result.parts)) else _content(result, target)
-    )
+    parts = result.parts if _is_plain(result.parts) else _content(result, target)
     return Answer(call, parts, result.is_error, result, extra)
 
 

@@ -117,7 +117,7 @@ class AnthropicBuilder(Builder):
                 for answer in step.answers:
                     content.append(self._result(answer))
                     if answer.is_error:
-                        parts = parts + [p for p in answer.parts if not fits_result(p, answer)]
+                        parts = [*parts, *(p for p in answer.parts if not fits_result(p, answer))]
                 for part in parts:
                     content.append(self._part(part))
                 role = "user"

@@ -152,7 +152,7 @@ class BedrockBuilder(Builder):
                 for answer in step.answers:
                     content.append(self._result(answer))
                     if answer.is_error:
-                        parts = parts + [p for p in answer.parts if not fits_result(p, answer)]
+                        parts = [*parts, *(p for p in answer.parts if not fits_result(p, answer))]
                 for part in parts:
                     content.append(self._part(part))
                 if self._documents > documents and not any("text" in sent for sent in content):
