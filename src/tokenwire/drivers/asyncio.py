@@ -14,6 +14,7 @@ from ..extras import needs_extra
 from . import decoding
 from .backend import invoke_with
 from .client import BaseClient, ClientOptions
+from .wakeup import Wakeup
 
 with needs_extra("asyncio"):
     import aiohappyeyeballs
@@ -69,7 +70,7 @@ class _Connection(Connection, asyncio.BufferedProtocol):
         self._loop = asyncio.get_running_loop()
         self._buffer = self.pool.buffer
         self._transport: asyncio.Transport | None = None
-        self._waiter: asyncio.Future[None] | None = None
+        self._waiter: Wakeup | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = self._deadline = math.inf
         self._unread = 0
@@ -101,7 +102,7 @@ class _Connection(Connection, asyncio.BufferedProtocol):
         if self._paused and self._transport is not None:
             self._paused = False
             self._transport.resume_reading()
-        waiter = self._waiter = asyncio.Future(loop=self._loop)
+        waiter = self._waiter = Wakeup(loop=self._loop)
         return waiter
 
     def fileno(self) -> int:
@@ -138,7 +139,7 @@ class _Connection(Connection, asyncio.BufferedProtocol):
         if waiter is not None:
             self._waiter = None
             if not waiter.done():
-                waiter.set_result(None)
+                waiter.resume_now()
                 return
         self._unread += nbytes
         if self._unread > _MAX_UNREAD_BYTES and not self._paused and self._transport is not None:
@@ -155,12 +156,8 @@ class _Connection(Connection, asyncio.BufferedProtocol):
 
     def _wake(self, error: Exception | None = None) -> None:
         waiter, self._waiter = self._waiter, None
-        if waiter is None or waiter.done():
-            return
-        if error is None:
-            waiter.set_result(None)
-        else:
-            waiter.set_exception(error)
+        if waiter is not None and not waiter.done():
+            waiter.resume_soon(error)
 
     def _set_timer(self) -> None:
         self._stop_timer()
