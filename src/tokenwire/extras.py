@@ -1,7 +1,9 @@
-"""A clear error for an optional dependency that is not installed."""
+"""Optional dependencies: finding them, and a clear error for one that is not installed."""
 
 import contextlib
+import importlib
 from collections.abc import Iterator
+from types import ModuleType
 
 
 @contextlib.contextmanager
@@ -15,3 +17,13 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"pip install 'tokenwire[{extra}]'",
             name=error.name,
         ) from None
+
+
+def httpx_of(value: object) -> ModuleType:
+    """The package that a client or request came from, or with none, httpx.
+
+    httpx and httpx2 work alike, but their classes and exceptions are unrelated.
+    """
+    roots = [cls.__module__.partition(".")[0] for cls in type(value).__mro__]
+    with needs_extra("httpx"):
+        return importlib.import_module("httpx2" if "httpx2" in roots else "httpx")

@@ -36,7 +36,7 @@ from ..model.message import NO_USAGE, NOTHING_ARRIVED, Message, Usage
 from ..model.request import Request
 from .policy import DEFAULT_RETRY, DEFAULT_TIMEOUTS, Retry, Timeouts
 from .provider import Provider
-from .recording import AttemptRecorder, Ending, Recorder
+from .recording import AttemptRecorder, How, Recorder
 from .redaction import redact, without_secrets
 
 _CONTENT = frozenset({TextDelta, ReasoningDelta, ToolCallDelta, ToolCallStart, BlockEnd})
@@ -321,7 +321,7 @@ class Call:
         self._recent_unknown = (*new, *self._recent_unknown)[:_HEARTBEAT_KINDS]
         return bool(new)
 
-    def _interrupted(self, cause: BaseException | None, how: Ending, now: float) -> list[CallEvent]:
+    def _interrupted(self, cause: BaseException | None, how: How, now: float) -> list[CallEvent]:
         events: list[Any]
         if (decoder := self._reading) is not None:
             events = decoder.finish(cause)
@@ -341,7 +341,7 @@ class Call:
         return []  # what was already on its way when the attempt ended
 
     def _ended(
-        self, events: list[Any], how: Ending, cause: BaseException | None, now: float
+        self, events: list[Any], how: How, cause: BaseException | None, now: float
     ) -> list[CallEvent]:
         self._reading = None
         self._end_recording(how, cause, now)
@@ -382,7 +382,7 @@ class Call:
     def _with_failed_usage(self, message: Message) -> Message:
         return attrs.evolve(message, failed_usage=self._failed_usage) if self.retries else message
 
-    def _end_recording(self, how: Ending, cause: BaseException | None, now: float) -> None:
+    def _end_recording(self, how: How, cause: BaseException | None, now: float) -> None:
         if (recorder := self._recorder) is not None:
             self._recorder = None
             deadline = cause.deadline if isinstance(cause, DeadlineError) else None

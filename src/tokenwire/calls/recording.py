@@ -4,7 +4,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from ..model.http import HTTPRequest
 
-Ending: TypeAlias = Literal["end", "error", "timeout", "closed"]
+How: TypeAlias = Literal["end", "error", "timeout", "closed"]
 """The body ended; the connection failed; a deadline passed; or we stopped reading."""
 
 
@@ -13,7 +13,7 @@ class AttemptRecorder(Protocol):
 
     def data(self, chunk: bytes, now: float) -> None: ...
 
-    def end(self, how: Ending, detail: str, now: float, *, deadline: str | None = None) -> None:
+    def end(self, how: How, detail: str, now: float, *, deadline: str | None = None) -> None:
         """`deadline` is the one that passed, as in `DeadlineError`, if `how` is "timeout"."""
 
 

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
-from ..extras import needs_extra
+from ..extras import httpx_of, needs_extra
 from .content_type import content_type_of
 from .read import read_capture
 from .response import FALLBACK_DIALECT, CapturedResponse
@@ -54,8 +54,7 @@ class ReplayTransport:
         return playback.response()
 
     def _next(self, request: Any) -> "_Playback":
-        roots = [cls.__module__.partition(".")[0] for cls in type(request).__mro__]
-        package = __import__("httpx2" if "httpx2" in roots else "httpx")
+        package = httpx_of(request)
         self.requests.append(request)
         try:
             captured = self._responses.popleft()

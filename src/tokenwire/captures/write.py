@@ -9,7 +9,7 @@ from typing import BinaryIO, Self
 
 import msgspec
 
-from ..calls.recording import Ending as How
+from ..calls.recording import How
 from ..json.codec import dumps
 from ..model.http import HTTPRequest
 from .records import FORMAT_VERSION, Begin, Data, End, Head, Header

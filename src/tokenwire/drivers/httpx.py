@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import importlib
 import inspect
 import math
 import socket
@@ -16,13 +15,12 @@ from collections.abc import (
     Iterator,
     Sequence,
 )
-from types import ModuleType
 from typing import Any, Unpack
 
 from ..calls.call import Send
 from ..calls.provider import Provider
 from ..codec.decoder import Decoder, DecoderOptions, drain
-from ..extras import needs_extra
+from ..extras import httpx_of, needs_extra
 from ..model.events import Event
 from .backend import DRAIN_SECONDS, Broken, Expired, invoke_with
 from .blocking import BlockingClient
@@ -82,12 +80,7 @@ def _decoder(dialect: str, response: Any, options: DecoderOptions) -> Decoder:
 class _Backend:
     def __init__(self, client: Any, kind: str) -> None:
         self._owned = client is None
-        # The two packages work alike, but their classes and exceptions are unrelated.
-        roots = [cls.__module__.partition(".")[0] for cls in type(client).__mro__]
-        with needs_extra("httpx"):
-            self.package: ModuleType = importlib.import_module(
-                "httpx2" if "httpx2" in roots else "httpx"
-            )
+        self.package = httpx_of(client)
         if client is None:
             limits = self.package.Limits(max_connections=None, max_keepalive_connections=100)
             client = getattr(self.package, kind)(limits=limits)

@@ -16,6 +16,7 @@ from ..framing.eventstream import encode_frame, encode_headers
 from ..model.blocks import Block
 from ..model.errors import ProviderError
 from ..model.events import Failed
+from ..model.http import is_header_name
 from ..model.message import Message
 from ..model.request import assistant
 from .faults import (
@@ -38,13 +39,12 @@ from .layout import Layout
 DEFAULT_TEXT = "This is a reply from the fake provider."
 _SERVERS_OWN_HEADERS = ("content-length", "transfer-encoding", "connection", "keep-alive")
 _is_size: Any = attrs.validators.optional(attrs.validators.ge(1))
-_header_name = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+").fullmatch
 _header_value = re.compile(r"[\t -~\x80-\xff]*").fullmatch
 
 
 def is_sendable(name: str, value: str) -> bool:
     """Whether a header stays on its own line."""
-    return bool(_header_name(name) and _header_value(value))
+    return bool(is_header_name(name.lower()) and _header_value(value))
 
 
 def _headers(headers: Mapping[str, str]) -> dict[str, str]:
