@@ -6,4 +6,3 @@ import os
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
-os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1"

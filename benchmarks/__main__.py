@@ -85,4 +85,5 @@ def main():
 
 
 if __name__ == "__main__":
+    os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1"
     main()

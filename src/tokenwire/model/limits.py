@@ -11,7 +11,7 @@ class Limits:
     """Input past any of these ends in a `LimitError`."""
 
     max_frame_bytes: int = attrs.field(default=64 * _MIB, validator=_positive)
-    """One SSE event, NDJSON line, binary frame or unstreamed body. A line with an image can be 30 MB."""
+    """One event, line, binary frame or unstreamed body. A line with an image can be 30 MB."""
 
     max_message_size: int = attrs.field(default=96 * _MIB, validator=_positive)
     """The retained message: its characters, plus 64 for each piece they arrived in."""
