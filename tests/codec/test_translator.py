@@ -113,7 +113,9 @@ def test_a_fault_in_translating_is_told_apart_from_the_sources():
     changed = RESPONSES.close("call", arguments='{"a":2}')
     payloads = [*RESPONSES.opening(), *RESPONSES.block("call", ['{"a":1}'])[:-1], *changed]
     translator = Translator("openai-responses", "anthropic")
-    assert b"event: error" in translator.feed(RESPONSES.body(*payloads, *RESPONSES.begin("call", 1)))
+    assert b"event: error" in translator.feed(
+        RESPONSES.body(*payloads, *RESPONSES.begin("call", 1))
+    )
     assert translator.done and isinstance(translator.error, MalformedError)
     assert translator.feed(RESPONSES.body(*RESPONSES.ending())) + translator.finish() == b""
     assert translator.decoder.result().usage == Usage(3, 5)
