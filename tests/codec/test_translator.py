@@ -11,6 +11,7 @@ from tests.frames import ANTHROPIC, CHAT, RESPONSES, WIRES
 from tests.translating import DIALECTS, translated
 from tokenwire import (
     DeadlineError,
+    Decoder,
     ErrorKind,
     LimitError,
     Limits,
@@ -192,3 +193,20 @@ def test_events_that_write_nothing_change_nothing(target):
     body, extras = whole_body(CHAT), {"raw": True, "partial_arguments": True}
     with_extras = translated("openai-chat", target, body, **extras)
     assert with_extras.body == translated("openai-chat", target, body).body
+
+
+@each_target
+@pytest.mark.parametrize("stream", [True, False])
+def test_an_only_choice_that_is_numbered_1_keeps_its_text(target, stream):
+    translator = Translator("openai-chat", target, stream=stream)
+    body = translator.feed(CHAT.body(CHAT.chunk({"content": "abc"}, "stop", index=1)))
+    decoder = Decoder(target)
+    decoder.feed(body + translator.finish())
+    decoder.finish()
+    assert decoder.result().text == "abc"
+
+
+def test_such_a_choice_fails_the_target_if_it_was_not_retained():
+    translator = Translator("openai-chat", "anthropic", retain=False)
+    translator.feed(CHAT.body(CHAT.chunk({"content": "abc"}, "stop", index=1)))
+    assert b"event: error" in translator.finish()

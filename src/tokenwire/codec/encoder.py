@@ -89,7 +89,7 @@ class Encoder:
         self._foreign = source not in (None, dialect)
         self._streams_calls = stream and writer.streams_arguments
         self._streams_reasoning = stream and not (writer.names_reasoning and source == dialect)
-        self._started = self._wrote = False
+        self._started = self._wrote = self._left_out_choice = False
         self._unended: dict[Key, Streamed] = {}
         self._held: dict[Key, Held] = {}
         self._kinds: dict[int, set[type[Block]]] = collections.defaultdict(set)
@@ -122,6 +122,7 @@ class Encoder:
     def _encode(self, event: CallEvent) -> bytes:
         if isinstance(event, Delta | ToolCallStart | BlockEnd):
             if event.choice and not self._writer.has_choices:
+                self._left_out_choice = True
                 return b""
             if not self._started:
                 return self._start() + self.encode(event)
@@ -228,6 +229,8 @@ class Encoder:
     def _finish(self, message: Message) -> bytes:
         if not message.complete:
             return self._fail(_incomplete(message))
+        if self._left_out_choice and not (self._kinds or message.blocks or message.alternatives):
+            raise MalformedError("the source's only choice is not number 0, and was not retained")
         writer = self._writer
         written = [self._start(message.id, message.model)]
         replies = (message, *message.alternatives) if writer.has_choices else (message,)
@@ -322,6 +325,8 @@ def error_status(status: int) -> int:
 def _choice_numbers(seen: set[int], count: int) -> list[int]:
     """The number of each of `count` choices. One that had no blocks was never seen."""
     others = seen - {0}
+    if 0 not in seen and len(others) == count:  # the source counts its choices from 1
+        return sorted(others)
     unseen = [number for number in range(1, count) if number not in others]
     return [0, *sorted([*others, *unseen][: count - 1])]
 
