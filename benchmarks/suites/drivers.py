@@ -43,7 +43,7 @@ def run(effort):
     for count, (deltas, interval) in LOADS.items():
         if effort.quick and count > 100:
             continue
-        rounds = 1 if effort.quick else 2
+        rounds = 1 if effort.quick else 4
         costs = best_costs(CONCURRENT, rounds, count, deltas, pace=(deltas, interval))
         for name in CONCURRENT:
             cells = [

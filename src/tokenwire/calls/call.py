@@ -119,7 +119,8 @@ class Call:
         self.retries: list[Retrying] = []
         self.decoder: Decoder | None = None
         """That of the latest response."""
-        self._reading: Decoder | None = None
+        self.reading: Decoder | None = None
+        """The decoder, for as long as the next action is a `Read`."""
         self._recorder: AttemptRecorder | None = None
         self._sent: HTTPRequest | None = None
         self._secrets: list[str] = []
@@ -140,7 +141,7 @@ class Call:
 
     def next_action(self, now: float) -> Action:
         """What to do now. Raises `RequestError` if the request cannot be built."""
-        if self._reading is not None:
+        if self.reading is not None:
             return Read(self.read_deadline(now))
         if self._close is not None:
             close, self._close = self._close, None
@@ -169,7 +170,7 @@ class Call:
         if unix_time is not None and "retry-after" in found and "date" not in found:
             found = {**found, "date": email.utils.formatdate(unix_time, usegmt=True)}
         provider = self._provider
-        self.decoder = self._reading = Decoder(
+        self.decoder = self.reading = Decoder(
             provider.dialect,
             status=status,
             headers=found,
@@ -184,7 +185,7 @@ class Call:
 
     def data(self, chunk: bytes, now: float) -> list[CallEvent]:
         """Bytes of the body arrived."""
-        decoder = self._reading
+        decoder = self.reading
         if decoder is None:
             return self._not_reading()
         if self._recorder is not None:
@@ -204,7 +205,7 @@ class Call:
 
     def eof(self, now: float) -> list[CallEvent]:
         """The body ended as HTTP says it should."""
-        if self._reading is None:
+        if self.reading is None:
             return self.failure(ConnectionError("the connection closed with no response"), now)
         return self._interrupted(None, "end", now)
 
@@ -216,7 +217,7 @@ class Call:
         A `permanent` failure is not retried. A `stale` one, where a connection kept from an
         earlier call gave no response, is retried with no wait.
         """
-        if self._reading is None:
+        if self.reading is None:
             reason = str(error) or type(error).__name__
             if isinstance(error, ConnectionRefusedError):  # asyncio's words do not say so
                 reason = "the connection was refused"
@@ -246,7 +247,7 @@ class Call:
     def abandon(self, now: float) -> None:
         """The caller has stopped listening, and closes the connection. Nothing more is sent."""
         self._abandoned = True
-        self._reading = None
+        self.reading = None
         self._end_recording("closed", None, now)
 
     def result(self) -> Message:
@@ -256,11 +257,6 @@ class Call:
         if isinstance(self._outcome, StreamError):
             raise self._outcome
         return self._outcome
-
-    @property
-    def reading(self) -> bool:
-        """Whether the next action is a `Read`."""
-        return self._reading is not None
 
     @property
     def done(self) -> bool:
@@ -323,7 +319,7 @@ class Call:
 
     def _interrupted(self, cause: BaseException | None, how: How, now: float) -> list[CallEvent]:
         events: list[Any]
-        if (decoder := self._reading) is not None:
+        if (decoder := self.reading) is not None:
             events = decoder.finish(cause)
             self._judge_progress(decoder, events, now)
         elif self._is_waiting() and isinstance(cause, StreamError):
@@ -343,7 +339,7 @@ class Call:
     def _ended(
         self, events: list[Any], how: How, cause: BaseException | None, now: float
     ) -> list[CallEvent]:
-        self._reading = None
+        self.reading = None
         self._end_recording(how, cause, now)
         verdict = events.pop()
         self._close = Close(how == "end" or (how == "closed" and type(verdict) is Done))

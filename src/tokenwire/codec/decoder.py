@@ -388,7 +388,7 @@ class Decoder:
 
             error = classify(fault.body, self._status, lower_case(self._headers), fault.name)
             error.offset, error.raw = out.frame_offset, out.frame[:EXCERPT_BYTES]
-        elif isinstance(fault, TooDeep | MemoryError):
+        elif isinstance(fault, (TooDeep, MemoryError)):
             error = out.over_limit(str(fault) or "a frame is too large for the memory there is")
         else:
             error = out.malformed(f"is not valid JSON: {fault}")

@@ -120,7 +120,7 @@ class Encoder:
         return written
 
     def _encode(self, event: CallEvent) -> bytes:
-        if isinstance(event, Delta | ToolCallStart | BlockEnd):
+        if isinstance(event, (Delta, ToolCallStart, BlockEnd)):
             if event.choice and not self._writer.has_choices:
                 self._left_out_choice = True
                 return b""
@@ -201,8 +201,8 @@ class Encoder:
             if block.text and not has_begun:
                 written, write = self._sequencer.flow(key, blank_of(block))
                 written += write(block.text)
-            block = attrs.evolve(block, text="") if block.text else block
-        elif isinstance(block, ToolCall | BrokenToolCall) and self._streams_calls:
+            block = _without_text(block)
+        elif isinstance(block, (ToolCall, BrokenToolCall)) and self._streams_calls:
             written, _ = self._sequencer.flow(key, blank_of(block))
         return written + self._sequencer.end(key, block)
 
@@ -218,8 +218,8 @@ class Encoder:
             return Reasoning(block.text) if block.text or has_deltas else None
         if not self._foreign:
             return block
-        if isinstance(block, Text | Refusal):
-            return type(block)(block.text)
+        if isinstance(block, (Text, Refusal)):
+            return _TEXT if has_deltas and isinstance(block, Text) else type(block)(block.text)
         if isinstance(block, ToolCall):
             return ToolCall(block.id, block.name, block.arguments)
         if isinstance(block, Image):
@@ -239,7 +239,7 @@ class Encoder:
         if not self.done:
             writer.choices = _choice_numbers(set(self._kinds), len(replies))
             first, *others = map(self._ending, replies, writer.choices)
-            ending = attrs.evolve(first, alternatives=tuple(others))
+            ending = attrs.evolve(first, alternatives=tuple(others)) if others else first
             written.append(writer.finish(ending) if self._stream else dumps(writer.reply(ending)))
             self.done = True
         return b"".join(written)
@@ -331,6 +331,12 @@ def _choice_numbers(seen: set[int], count: int) -> list[int]:
     return [0, *sorted([*others, *unseen][: count - 1])]
 
 
+def _without_text(block: Text | Reasoning) -> Text | Reasoning:
+    if not (block.signature or block.extra or block.logprobs or getattr(block, "citations", ())):
+        return _TEXT if isinstance(block, Text) else _REASONING
+    return attrs.evolve(block, text="")
+
+
 def _never_ended(blank: Streamed) -> Block:
     if isinstance(blank, ToolCall):
         return BrokenToolCall(blank.id, blank.name, "", "the call never ended")
@@ -351,10 +357,10 @@ def events_of(message: Message, *, delta_size: int | None = None) -> Iterator[Ev
     yield Start(message.id, message.model)
     for choice, reply in enumerate((message, *message.alternatives)):
         for index, block in enumerate(reply.blocks):
-            if isinstance(block, Text | Reasoning):
+            if isinstance(block, (Text, Reasoning)):
                 delta = TextDelta if isinstance(block, Text) else ReasoningDelta
                 yield from (delta(index, text, choice) for text in pieces(block.text))
-            elif isinstance(block, ToolCall | BrokenToolCall):
+            elif isinstance(block, (ToolCall, BrokenToolCall)):
                 yield ToolCallStart(index, block.id, block.name, choice)
                 whole = (
                     dumps(block.arguments).decode() if isinstance(block, ToolCall) else block.text

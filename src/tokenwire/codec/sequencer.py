@@ -76,7 +76,7 @@ class Sequencer:
 
         Raises `MalformedError` if it contradicts what has been written.
         """
-        if isinstance(block, ToolCall | BrokenToolCall) and key in self._closed_calls:
+        if isinstance(block, (ToolCall, BrokenToolCall)) and key in self._closed_calls:
             sent = self._closed_calls.pop(key)
             if not isinstance(block, ToolCall) or (block.name, block.arguments) != sent:
                 raise contradiction(block)
@@ -141,7 +141,7 @@ class Sequencer:
         blank, _, arguments = self._open[key]
         if isinstance(block, ToolCall) and isinstance(blank, ToolCall) and block.name != blank.name:
             raise contradiction(block)
-        if arguments and isinstance(block, ToolCall | BrokenToolCall):
+        if arguments and isinstance(block, (ToolCall, BrokenToolCall)):
             written += arguments.settle(block)
         del self._open[key]
         return written + self._writer.close(block, key[0])
@@ -154,7 +154,7 @@ def is_prose(block: Block) -> TypeGuard[Text | Reasoning]:
 
 def blank_of(block: Text | Reasoning | ToolCall | BrokenToolCall) -> Streamed:
     """The block as it is before its first delta."""
-    if isinstance(block, Text | Reasoning):
+    if isinstance(block, (Text, Reasoning)):
         return type(block)("", extra=block.extra)
     return ToolCall(block.id, block.name, {}, extra=block.extra)
 

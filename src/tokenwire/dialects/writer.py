@@ -101,7 +101,7 @@ class Writer:
         return b": keep-alive\n\n"
 
     def finish(self, message: Message) -> bytes:
-        """End the stream. Each choice's `raw_stop_reason` is already this dialect's word."""
+        """End the stream. The choices have no blocks, and this dialect's `raw_stop_reason`."""
         raise NotImplementedError
 
     def reply(self, message: Message) -> JSONObject:

@@ -80,7 +80,7 @@ class AsyncStream(CallView):
                 self._report(fault)
                 continue
             arrived = call.eof(now()) if chunk is None else call.data(chunk, now())
-            if not call.reading:
+            if call.reading is None:
                 self._attempt_ended(arrived)
             elif len(arrived) == 1:
                 return arrived[0]

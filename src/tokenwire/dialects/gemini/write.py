@@ -43,10 +43,10 @@ class GeminiWriter(Writer):
 
     def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
         assert not isinstance(block, ToolCall)
-        return b"", around(self.whole(attrs.evolve(block, text=HOLE), choice))
+        return b"", around(self.whole(type(block)(HOLE), choice))
 
     def close(self, block: Block, choice: int) -> bytes:
-        if isinstance(block, Text | Reasoning) and (block.signature or _sources([block])):
+        if isinstance(block, (Text, Reasoning)) and (block.signature or _sources([block])):
             return self.whole(attrs.evolve(block, text=""), choice)
         return b""
 
@@ -59,10 +59,7 @@ class GeminiWriter(Writer):
         return b""  # the official client takes a comment for the start of an error
 
     def finish(self, message: Message) -> bytes:
-        others = tuple(attrs.evolve(other, blocks=()) for other in message.alternatives)
-        return encode_event(
-            dumps(self.reply(attrs.evolve(message, blocks=(), alternatives=others)))
-        )
+        return encode_event(dumps(self.reply(message)))
 
     def reply(self, message: Message) -> JSONObject:
         choices = zip(self.choices, (message, *message.alternatives), strict=True)

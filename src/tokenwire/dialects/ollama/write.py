@@ -4,8 +4,6 @@ import datetime
 from collections.abc import Sequence
 from types import MappingProxyType
 
-import attrs
-
 from ...json.codec import dumps, present
 from ...model.blocks import Block, Image, JSONObject, ToolCall
 from ...model.errors import ErrorKind
@@ -42,7 +40,7 @@ class OllamaWriter(Writer):
 
     def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
         assert not isinstance(block, ToolCall)
-        write = around(_line(self._object([attrs.evolve(block, text=HOLE)])))
+        write = around(_line(self._object([type(block)(HOLE)])))
         return b"", lambda text: write(text) if text.isascii() else _unbroken(write(text))
 
     def whole(self, block: Block, choice: int) -> bytes:
@@ -53,7 +51,7 @@ class OllamaWriter(Writer):
         return b""  # the official client parses every line, even a blank one
 
     def finish(self, message: Message) -> bytes:
-        return _line(self.reply(attrs.evolve(message, blocks=())))
+        return _line(self.reply(message))
 
     def reply(self, message: Message) -> JSONObject:
         return self._object(message.blocks) | present(

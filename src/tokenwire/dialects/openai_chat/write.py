@@ -160,7 +160,7 @@ class ChatWriter(Writer):
                         lists["reasoning_details"].append(detail | {"index": self._details})
                         self._details += 1
                     fields |= signed
-            elif isinstance(block, ToolCall | BrokenToolCall):
+            elif isinstance(block, (ToolCall, BrokenToolCall)):
                 lists["tool_calls"].append(call_json(block))
             elif isinstance(block, Image):
                 url = block.url or f"data:{block.media_type or 'image/png'};base64,{block.data}"
@@ -195,9 +195,14 @@ class ChatWriter(Writer):
 
     def _envelope(self, kind: str, choices: list[JSONObject], usage: object = None) -> JSONObject:
         id, model = self.id or "chatcmpl-0", self.model or ""
-        return present(
-            id=id, object=kind, created=self.created, model=model, choices=choices, usage=usage
-        )
+        body = {
+            "id": id,
+            "object": kind,
+            "created": self.created,
+            "model": model,
+            "choices": choices,
+        }
+        return body | {"usage": usage} if usage else body
 
 
 def _usage(usage: Usage) -> JSONObject:

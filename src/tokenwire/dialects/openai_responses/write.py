@@ -93,18 +93,18 @@ class ResponsesWriter(Writer):
         streamed = "".join(self._pieces)
         self._pieces.clear()
         self.hold(attrs.evolve(block, arguments={}) if isinstance(block, ToolCall) else block)
-        if isinstance(block, Text | Reasoning):
+        if isinstance(block, (Text, Reasoning)):
             block = attrs.evolve(block, text=streamed)
         # The official stream helper raises if an item's id changes.
         item = (self._item(block, len(self._items)) or {}) | present(id=self._place["item_id"])
         frames = []
-        if isinstance(block, ToolCall | BrokenToolCall):
+        if isinstance(block, (ToolCall, BrokenToolCall)):
             done = f"{_FAMILIES['function_call'][0]}.done"
             item["arguments"] = streamed
             frames.append(
                 self._event(done, **self._place, name=block.name, arguments=item["arguments"])
             )
-        elif isinstance(block, Text | Reasoning | Refusal) and (part := _part(block)):
+        elif isinstance(block, (Text, Reasoning, Refusal)) and (part := _part(block)):
             texts, parts = _FAMILIES[item["type"]]
             fields: JSONObject = {"text": block.text}
             if isinstance(block, Refusal):
@@ -168,7 +168,7 @@ class ResponsesWriter(Writer):
     def _item(self, block: Block, position: int) -> JSONObject | None:
         extra = block.extra or {}
         suffix = f"{(self.id or '0')[-40:]}_{position}"
-        if isinstance(block, Text | Refusal):
+        if isinstance(block, (Text, Refusal)):
             message = present(type="message", id=f"msg_{suffix}", phase=extra.get("phase"))
             return message | {"role": "assistant", "status": "completed", "content": [_part(block)]}
         if isinstance(block, Reasoning):
@@ -177,7 +177,7 @@ class ResponsesWriter(Writer):
             return present(
                 type="reasoning", id=id, summary=summary, encrypted_content=block.signature
             )
-        if isinstance(block, ToolCall | BrokenToolCall):
+        if isinstance(block, (ToolCall, BrokenToolCall)):
             return present(
                 type="function_call",
                 id=f"fc_{suffix}",
