@@ -201,3 +201,17 @@ def test_padding_before_the_last_brace_and_pings_do_not_end_a_run():
         run("anthropic", padded)
     assert parsed.call_count < RUN
     assert_paths_agree("anthropic", padded)
+
+
+@pytest.mark.parametrize("index", [1, 40])
+def test_a_template_for_one_output_index_does_not_take_anothers_delta(index):
+    def delta(piece, index, number):
+        return RESPONSES.delta("text", piece, index) | {"sequence_number": number}
+
+    run_of = [delta("a", index, number) for number in range(200)]
+    payloads = [*RESPONSES.opening(), *run_of, delta("b", index + 1, 200), *RESPONSES.ending()]
+    frames = [*map(RESPONSES.frame, payloads)]
+    with counting_parsed_frames("openai-responses") as parsed:
+        blocks = run("openai-responses", frames).whole.blocks
+    assert [block.text for block in blocks] == ["a" * 200, "b"]
+    assert parsed.call_count < 150

@@ -20,7 +20,9 @@ decode_text = msgspec.json.Decoder(str).decode
 BAD_TEXT = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 MIN_FRAME, _MAX_FRAME = 22, 2048
-_SHAPES_KEPT = 48  # Responses needs one for each output_index
+_SHAPES_KEPT = 12
+_USUAL_INDEXES = 32
+_PARSED_BEFORE_COMPILING = 128
 _PARSED_BEFORE_LEARNING = 8  # learning costs about as much as parsing this many frames
 _short_runs = itertools.count(1)
 
@@ -45,6 +47,8 @@ class Shape(NamedTuple):
     tail: re.Pattern[bytes]
     """Matches the rest and the terminator, and catches the text and any usage."""
     has_usage: bool
+    around_indexes: tuple[bytes, ...]
+    """The tail's pattern, split at the numbers that steer. Until `_bind`, any fits there."""
 
 
 class _Hole(NamedTuple):
@@ -68,12 +72,32 @@ def find_shape(
     terminator: bytes,
 ) -> tuple[bytes, Shape] | None:
     """The head and shape of a delta frame, the `parsed`th of its block to need parsing."""
-    if parsed < _PARSED_BEFORE_LEARNING:
-        found = _recall(frame, text, reader, terminator)
+    if known := _recall(frame, text, reader, terminator):
+        bound = _bind(frame, *known, parsed)
+        # If frames go on missing a known shape, its head holds something that changes.
+        if bound is None or parsed < _PARSED_BEFORE_LEARNING:
+            return bound
+    elif parsed < _PARSED_BEFORE_LEARNING:
         # A program that sees only short replies should come to know their shape too.
-        if found or parsed != 2 or next(_short_runs) % _PARSED_BEFORE_LEARNING:
-            return found
-    return _learn(frame, payload, earlier, text, reader, terminator)
+        if parsed != 2 or next(_short_runs) % _PARSED_BEFORE_LEARNING:
+            return None
+    learned = _learn(frame, payload, earlier, text, reader, terminator)
+    return learned and _bind(frame, *learned, parsed)
+
+
+def _bind(frame: bytes, head: bytes, shape: Shape, parsed: int) -> tuple[bytes, Shape] | None:
+    """Fix the indexes in a shape's tail to this frame's. Responses has its `output_index` there."""
+    first, *others = shape.around_indexes
+    if not others:
+        return head, shape
+    if (found := shape.tail.match(frame + b"\n\n", len(head))) is None:
+        return None
+    indexes = [found[f"index{number}"] for number in range(len(others))]
+    # Each set of indexes needs a pattern. The usual ones repay that over many streams.
+    if max(map(int, indexes)) >= _USUAL_INDEXES and parsed < _PARSED_BEFORE_COMPILING:
+        return None
+    tail = first + b"".join(map(bytes.__add__, indexes, others))
+    return head, Shape(shape.head, _compile(tail), shape.has_usage, (tail,))
 
 
 def _recall(
@@ -107,8 +131,17 @@ def _learn(
     )
     end = len(frame[:-1].rstrip(b" "))  # Anthropic pads before the last brace
     head = _pattern(frame, 0, split, [hole for hole in holes if hole.start < split])
-    tail = _pattern(frame, split, end, [h for h in holes if h.start >= split and not h.steers])
-    shape = Shape(_compile(head), _compile(tail + rb" *+\}" + terminator), _USAGE_HOLE in tail)
+    later = [hole for hole in holes if hole.start >= split]
+    cuts = [split, *(edge for hole in later if hole.steers for edge in (hole.start, hole.end)), end]
+    pieces = [
+        _pattern(frame, start, stop, [hole for hole in later if start <= hole.start < stop])
+        for start, stop in zip(cuts[::2], cuts[1::2], strict=True)
+    ]
+    pieces[-1] += rb" *+\}" + terminator
+    tail = pieces[0] + b"".join(
+        [b"(?P<index%d>%b)%b" % (n, _NUMBER_HOLE, piece) for n, piece in enumerate(pieces[1:])]
+    )
+    shape = Shape(_compile(head), _compile(tail), _USAGE_HOLE in tail, tuple(pieces))
     key = (type(reader), reader.steering_keys, terminator)
     others = [known for known in _known.get(key, ()) if known != shape]
     _known[key] = (shape, *others[: _SHAPES_KEPT - 1])
