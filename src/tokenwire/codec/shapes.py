@@ -72,6 +72,8 @@ def find_shape(
     terminator: bytes,
 ) -> tuple[bytes, Shape] | None:
     """The head and shape of a delta frame, the `parsed`th of its block to need parsing."""
+    if not MIN_FRAME <= len(frame) <= _MAX_FRAME:
+        return None
     if known := _recall(frame, text, reader, terminator):
         bound = _bind(frame, *known, parsed)
         # If frames go on missing a known shape, its head holds something that changes.
@@ -116,9 +118,7 @@ def _learn(
     frame: bytes, payload: bytes, earlier: bytes, text: str, reader: Reader, terminator: bytes
 ) -> tuple[bytes, Shape] | None:
     """The head and shape of a delta frame. An `earlier` one of its run shows what changes."""
-    if not MIN_FRAME <= len(frame) <= _MAX_FRAME or not frame.endswith(payload):
-        return None
-    if not payload.endswith(b"}") or b"\n" in payload:
+    if not frame.endswith(payload) or not payload.endswith(b"}") or b"\n" in payload:
         return None
     holes = _holes(frame, len(frame) - len(payload), text, reader)
     if holes is None:
