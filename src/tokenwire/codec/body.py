@@ -175,15 +175,11 @@ class SSEBody(Body):
         lines = fields(rest)
         ended = rest.endswith((b"\n", b"\r"))
         data = b"".join(value for field, value in lines if field == b"data").strip()
-        if (
-            self.out.proven
-            and self.reader.has_final_proof
-            and _DONE.startswith(data)
-            and data != _DONE
-        ):
+        is_short_of_done = _DONE.startswith(data) and data != _DONE
+        if is_short_of_done and self.out.proven and self.reader.has_final_proof:
             # All that is lost is part of a final marker, or a whole comment.
             *earlier, (last, _) = lines
-            is_harmless = (last == b"data" or b"data".startswith(last)) if last else ended
+            is_harmless = b"data".startswith(last) if last else ended
             if is_harmless and all(field in (b"", b"data") for field, _ in earlier):
                 return
         if not data and not any(
@@ -193,7 +189,7 @@ class SSEBody(Body):
             if self.out.started or any(known.startswith(field) for known in _SSE_FIELDS):
                 raise UnfinishedFrame
             raise self.out.malformed("is not a server-sent event")
-        if _DONE.startswith(data) and data and data != _DONE:
+        if data and is_short_of_done:
             raise UnfinishedFrame
         super().read_rest(rest)
         self.out.note("no_final_blank_line")

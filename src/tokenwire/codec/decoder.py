@@ -10,7 +10,7 @@ from ..assembly import Assembler, Draft
 from ..dialects.reader import Reader, Reported
 from ..dialects.registry import part
 from ..framing.ndjson import first_content
-from ..framing.splitter import BOM, Splitter, as_bytes
+from ..framing.splitter import Splitter, as_bytes, bom_size
 from ..framing.sse import CR, LF
 from ..json.codec import TooDeep
 from ..json.repair import BadJSON
@@ -175,7 +175,7 @@ class Decoder:
             return []
         out = self._out
         events = out.events = []
-        self._settle(self._template)
+        self._settle()
         try:
             self._read_rest(cause)
         except _FAULTS as fault:
@@ -198,7 +198,7 @@ class Decoder:
             return self._error.partial
         if self._out.done is not None:
             return self._out.done.message
-        self._settle(self._template)
+        self._settle()
         return self._out.message(complete=False)
 
     @property
@@ -256,7 +256,7 @@ class Decoder:
                     if start < base and template.run(frame + b"\n\n", 0, start, events):
                         self._fast = None if template.has_usage else template
                         continue
-                    self._settle(template)
+                    self._settle()
                 self._read(body, frame)
                 if out.done is not None:
                     self.done = True
@@ -274,11 +274,10 @@ class Decoder:
         position = 0
         if self._head is not None:
             data = self._head + data
-            if BOM.startswith(data):
+            if (position := bom_size(data)) < 0:
                 self._head = data
                 return data, 0
             self._head = None
-            position = len(BOM) if data.startswith(BOM) else 0
         if (content := first_content(data, position)) is not None:
             position = content.start()
             form = form_of(data[position], self._reader) if 200 <= self._status < 300 else ErrorBody
@@ -330,11 +329,11 @@ class Decoder:
         if found is not None:
             self._template = Template(frame, *found, draft, self._reader)
 
-    def _settle(self, template: Template | None) -> None:
+    def _settle(self) -> None:
         """Bring the assembler up to date, before anything but a template uses it."""
         self._fast = None
-        if template is not None:
-            template.settle()
+        if self._template is not None:
+            self._template.settle()
 
     def _read_rest(self, cause: BaseException | None) -> None:
         out, body = self._out, self._body
@@ -392,7 +391,7 @@ class Decoder:
             error = out.over_limit(str(fault) or "a frame is too large for the memory there is")
         else:
             error = out.malformed(f"is not valid JSON: {fault}")
-        self._settle(self._template)
+        self._settle()
         self.done = True
         self._body = None
         out.frame = b""

@@ -21,6 +21,7 @@ import attrs
 
 from ..assembly.drafts import CUT_INPUT
 from ..model.blocks import (
+    CUSTOM_CALL,
     BrokenToolCall,
     Content,
     Image,
@@ -39,8 +40,6 @@ from ..model.request import SystemMessage, ToolResult, Turn, UserMessage
 from .target import Target
 
 NO_RESULT = "No result: this call was interrupted before it finished."
-CUSTOM_CALL = "custom_tool_call"
-"""OpenAI's call with free text for input: an `Opaque` type, and a mark in `ToolCall.extra`."""
 PAUSES = ("pause_turn", "compaction")
 """Raw stop reasons of a turn that the server continues when it is sent back."""
 

@@ -19,6 +19,13 @@ def as_bytes(chunk: bytes | bytearray | memoryview) -> bytes:
     return bytes(memoryview(chunk))
 
 
+def bom_size(start: bytes) -> int:
+    """How much of a stream's start is a BOM, or -1 if more bytes are needed to tell."""
+    if BOM.startswith(start):
+        return -1
+    return len(BOM) if start.startswith(BOM) else 0
+
+
 class Splitter:
     """Cuts a byte stream into frames, one at a time, and looks at each byte once."""
 
@@ -99,11 +106,10 @@ class FrameDecoder(Generic[T]):
         position = 0
         if self._head is not None:
             data = self._head + data
-            if BOM.startswith(data):
+            if (position := bom_size(data)) < 0:
                 self._head = data
                 return []
             self._head = None
-            position = len(BOM) if data.startswith(BOM) else 0
         frames: list[T] = []
         size, splitter = len(data), self._splitter
         try:

@@ -120,6 +120,9 @@ Block: TypeAlias = Text | Reasoning | Refusal | ToolCall | BrokenToolCall | Imag
 Content: TypeAlias = Text | Image | Resource | Opaque
 """What a user or a tool can send."""
 
+CUSTOM_CALL = "custom_tool_call"
+"""OpenAI's call with free text for input: an `Opaque` type, and a mark in `ToolCall.extra`."""
+
 INVENTED_ID_PREFIX = "call_tw"
 """Starts the id of a call that came with none."""
 

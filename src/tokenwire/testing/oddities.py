@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from ..framing.eventstream import EventStreamDecoder, encode_frame, encode_headers
+from ..dialects.bedrock.write import frame_headers
+from ..framing.eventstream import EventStreamDecoder, encode_frame
 from ..framing.splitter import BOM
 from ..framing.sse import ServerSentEvent, SSEDecoder
 from ..model.blocks import JSONObject
@@ -133,8 +134,7 @@ def _spell(wire: Wire) -> bytes:
 
 
 def _binary_frame(name: str, payload: bytes) -> bytes:
-    headers = {":event-type": name, ":content-type": "application/json", ":message-type": "event"}
-    return encode_frame(encode_headers(headers), payload)
+    return encode_frame(frame_headers("event", name), payload)
 
 
 def _oddity(*dialects: str, group: str | None = None) -> Callable[[Change], Change]:

@@ -107,7 +107,7 @@ class BedrockWriter(Writer):
 
     def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
         name = _exception(kind)
-        headers = _headers("exception", name[0].lower() + name[1:])
+        headers = frame_headers("exception", name[0].lower() + name[1:])
         if kind in _UNDECLARED:
             text = mend_surrogates(body["message"][:_MAX_HEADER_TEXT])
             headers += encode_headers({":error-code": name, ":error-message": text})
@@ -125,20 +125,20 @@ def _exception(kind: ErrorKind) -> str:
 
 
 @functools.cache
-def _headers(kind: str, name: str) -> bytes:
+def frame_headers(kind: str, name: str) -> bytes:
     return encode_headers(
         {f":{kind}-type": name, ":content-type": "application/json", ":message-type": kind}
     )
 
 
 def _event(name: str, **fields: object) -> bytes:
-    return encode_frame(_headers("event", name), dumps(fields))
+    return encode_frame(frame_headers("event", name), dumps(fields))
 
 
 def _framed(payload: bytes) -> WriteDelta:
     """Like `around`. Frames of one size start alike, so the start is checksummed once a size."""
     before, after = sides(payload)
-    headers = _headers("event", "contentBlockDelta")
+    headers = frame_headers("event", "contentBlockDelta")
     starts: dict[int, tuple[bytes, int]] = {}
 
     def write(text: str) -> bytes:

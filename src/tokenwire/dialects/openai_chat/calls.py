@@ -8,7 +8,7 @@ from ...assembly import Assembler, CallDraft, OpaqueDraft
 from ...assembly.drafts import CUT_INPUT
 from ...json.codec import dumps, loads
 from ...json.repair import BadJSON
-from ...model.blocks import Block, Opaque
+from ...model.blocks import CUSTOM_CALL, Block, Opaque
 from .wire import Fragment, Function
 
 _MAX_NAME = 4096
@@ -85,7 +85,7 @@ class CallRouter:
         draft = self._customs.get(fragment.index)
         if whole or draft is None or fragment.id not in (None, "", draft.data["id"]):
             data = {"id": fragment.id, "type": "custom", "custom": custom}
-            draft = out.open_opaque(_CustomDraft, "custom_tool_call", data, self._choice)
+            draft = out.open_opaque(_CustomDraft, CUSTOM_CALL, data, self._choice)
             self._customs[fragment.index] = draft
         if isinstance(text := custom.get("input"), str):
             out.append(draft, text)

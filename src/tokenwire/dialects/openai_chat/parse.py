@@ -8,6 +8,7 @@ from ...assembly import CallDraft
 from ...json.codec import dumps
 from ...json.repair import mend_surrogates
 from ...model.blocks import (
+    CUSTOM_CALL,
     Block,
     Content,
     Image,
@@ -36,7 +37,6 @@ from ...model.request import (
     UserMessage,
     VendorTool,
 )
-from ..history import CUSTOM_CALL
 from ..parsing import Fields
 from .calls import google_signature
 

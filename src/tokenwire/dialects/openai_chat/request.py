@@ -4,13 +4,23 @@ import re
 from typing import Any
 
 from ...json.codec import present
-from ...model.blocks import Content, Image, JSONObject, Opaque, Reasoning, Refusal, Text, ToolCall
+from ...model.blocks import (
+    CUSTOM_CALL,
+    Content,
+    Image,
+    JSONObject,
+    Opaque,
+    Reasoning,
+    Refusal,
+    Text,
+    ToolCall,
+)
 from ...model.request import EFFORTS, ForceTool, Tool, VendorTool
 from ..builder import Builder
 from ..caching import add_markers, adds_markers, marked
 from ..content import file_name, result_text, simplified
 from ..gemini.request import SKIP_SIGNATURE
-from ..history import CUSTOM_CALL, Answer, AssistantStep, HistoryRules, SystemStep, UserStep
+from ..history import Answer, AssistantStep, HistoryRules, SystemStep, UserStep
 from ..thinking import nearest_effort
 from .fields import call_json, reasoning_fields
 

@@ -9,6 +9,7 @@ import attrs
 from ...framing.sse import encode_event
 from ...json.codec import dumps, present
 from ...model.blocks import (
+    CUSTOM_CALL,
     Block,
     BrokenToolCall,
     Image,
@@ -168,7 +169,7 @@ class ChatWriter(Writer):
                 image = {"type": "image_url", "image_url": {"url": url}, "index": self._images}
                 lists["images"].append(image)
                 self._images += 1
-            elif block.type == "custom_tool_call" and "custom" in block.data:
+            elif block.type == CUSTOM_CALL and "custom" in block.data:
                 lists["tool_calls"].append(block.data)
             elif block.type == "executed_tool":
                 lists["executed_tools"].append(block.data)

@@ -5,11 +5,21 @@ from typing import Any
 import attrs
 
 from ...json.codec import dumps, present
-from ...model.blocks import Content, Image, JSONObject, Opaque, Reasoning, Refusal, Text, ToolCall
+from ...model.blocks import (
+    CUSTOM_CALL,
+    Content,
+    Image,
+    JSONObject,
+    Opaque,
+    Reasoning,
+    Refusal,
+    Text,
+    ToolCall,
+)
 from ...model.request import ForceTool, Tool, VendorTool
 from ..builder import Builder
 from ..content import file_name, result_text, simplified
-from ..history import CUSTOM_CALL, Answer, AssistantStep, HistoryRules, SentBlock, SystemStep
+from ..history import Answer, AssistantStep, HistoryRules, SentBlock, SystemStep
 
 _MAX_ID = 64
 _ITEM_KEYS = ("id", "call_id", "approval_request_id", "encrypted_content")
