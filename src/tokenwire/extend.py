@@ -20,6 +20,7 @@ from .dialects.requests.steps import (
 from .dialects.samples import Samples as Samples, Wire as Wire
 from .dialects.writer import HOLE as HOLE, Writer as Writer, around as around
 from .framing.envelopes import (
+    AWS_CHUNKS as AWS_CHUNKS,
     AWS_FRAMES as AWS_FRAMES,
     JSON_ARRAY as JSON_ARRAY,
     NDJSON as NDJSON,

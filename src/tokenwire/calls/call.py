@@ -360,7 +360,7 @@ class Call:
         verdict = events.pop()
         self._close = Close(how == "end" or (how == "closed" and type(verdict) is Done))
         if type(verdict) is Done:
-            self._outcome = self._with_failed_usage(verdict.message)
+            self._outcome = self._with_what_we_know(verdict.message)
             return [*events, Done(self._outcome)]
         error: StreamError = verdict.error
         redact(error, self._secrets)
@@ -369,7 +369,7 @@ class Call:
         if delay is None or seen or now + delay >= self._give_up_at:
             if remarks := "; ".join(self._remarks(error)):
                 error.args = (without_secrets(f"{error} ({remarks})", self._secrets),)
-            error.partial = self._with_failed_usage(error.partial)
+            error.partial = self._with_what_we_know(error.partial)
             self._outcome = error
             return [*events, verdict]
         if isinstance(error, DeadlineError) and error.deadline == "stall":
@@ -399,7 +399,11 @@ class Call:
         if self.attempts > 1:
             yield f"after {self.attempts} attempts"
 
-    def _with_failed_usage(self, message: Message) -> Message:
+    def _with_what_we_know(self, message: Message) -> Message:
+        if message.model is None and message.origin and message.signatures:
+            # Only the model tells which other hosts can read those signatures.
+            model = self._request.model or self._provider.model
+            message = attrs.evolve(message, origin=attrs.evolve(message.origin, asked_model=model))
         return attrs.evolve(message, failed_usage=self._failed_usage) if self.retries else message
 
     def _end_recording(self, how: How, cause: BaseException | None, now: float) -> None:

@@ -13,7 +13,7 @@ from ..assembly.assembler import Assembler
 from ..dialects.dialect import Dialect
 from ..dialects.reader import Reader, Reported, Unrecognised
 from ..dialects.registry import dialect_named, dialect_of
-from ..framing.document import ArraySplitter, ClipSplitter, WholeSplitter
+from ..framing.document import ArraySplitter, ClipSplitter, MessageSplitter, WholeSplitter
 from ..framing.envelopes import AWS_CHUNKS, AWS_FRAMES, JSON_ARRAY, SSE
 from ..framing.eventstream import PRELUDE_SIZE, EventStreamSplitter
 from ..framing.ndjson import LineSplitter
@@ -270,6 +270,18 @@ class WholeBody(Body):
 
     def read(self, frame: bytes) -> None:
         self.deliver(frame, None)
+
+
+class MessagesBody(Body):
+    """Whole messages, such as a WebSocket's, each of which is the JSON of one event."""
+
+    splitter_type = MessageSplitter
+
+    def read(self, frame: bytes) -> None:
+        if frame == _DONE:
+            self.reader.done_marker()
+        else:
+            self.deliver(frame, b"")
 
 
 class ArrayBody(WholeBody):

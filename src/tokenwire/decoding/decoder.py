@@ -25,7 +25,7 @@ from ..model.errors import EXCERPT_BYTES, DeadlineError, LimitError, StreamError
 from ..model.events import Event, Failed, Note, RawFrame
 from ..model.limits import DEFAULT_LIMITS, Limits
 from ..model.message import Message, Origin
-from .body import Body, ErrorBody, UnfinishedFrame, form_of
+from .body import Body, ErrorBody, MessagesBody, UnfinishedFrame, form_of
 from .fastpath.owner import FastPath
 from .fastpath.template import new_delta
 
@@ -137,6 +137,20 @@ class Decoder:
         if events is None:
             return self._through_stages(self._feed(data))
         return self._through_stages(events) if self._stages_see_matches else events
+
+    def feed_message(self, message: str | Chunk) -> list[Event]:
+        """Take one whole event with no framing, as a WebSocket gives it, and return its events.
+
+        A decoder still reads one response, so begin another once this one is `done`.
+        Raises `RuntimeError` if bytes have been given to `feed`.
+        """
+        if self._body is None and not self._received:
+            self._body = MessagesBody(self._reader, self._dialect)
+        elif not (self.done or isinstance(self._body, MessagesBody)):
+            raise RuntimeError("feed_message() cannot follow feed()")
+        if isinstance(message, str):
+            message = message.encode(errors="surrogatepass")
+        return self.feed(message)
 
     def finish(self, cause: BaseException | None = None) -> list[Event]:
         """Mark the end of input, and return the last events. `cause` is why input stopped early."""
@@ -328,7 +342,8 @@ class Decoder:
         if isinstance(fault, Reported):
             from ..dialects.errors import classify
 
-            return classify(fault.body, self._status, self._headers, fault.name)
+            headers = self._headers | lower_case(fault.headers)
+            return classify(fault.body, fault.status or self._status, headers, fault.name)
         if isinstance(fault, TooDeep):
             return LimitError.of("max_depth", str(fault))
         if isinstance(fault, MemoryError):

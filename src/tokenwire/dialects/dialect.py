@@ -11,6 +11,7 @@ import attrs
 
 from ..framing.envelopes import NDJSON, SSE, Envelope
 from ..model.errors import RequestError
+from ..model.http import without_query
 
 if TYPE_CHECKING:
     from .deltas import DeltaFacts
@@ -45,6 +46,10 @@ class Dialect:
     """Who defined it, if not named like its family. A message of no known provider is theirs."""
     envelopes: tuple[Envelope, ...] = attrs.field(default=(SSE, NDJSON), kw_only=True, repr=False)
     """Those that its streams are read from. They are written in the first."""
+    path_envelopes: tuple[tuple[str, Envelope], ...] = attrs.field(
+        default=(), kw_only=True, repr=False
+    )
+    """Regular expressions for the ends of paths whose replies are in another, each with that."""
     paths: str | None = attrs.field(default=None, kw_only=True)
     """A regular expression for how its URL paths end."""
     streaming_paths: str | None = attrs.field(default=None, kw_only=True)
@@ -64,6 +69,13 @@ class Dialect:
     def home_vendor(self) -> str:
         """The name of the vendor that defined it."""
         return self.vendor or self.family
+
+    def envelope_for(self, path: str) -> Envelope:
+        """The envelope of the reply to a request for this path or URL."""
+        for pattern, envelope in self.path_envelopes:
+            if path_ends_in(without_query(path), pattern):
+                return envelope
+        return self.envelopes[0]
 
     def load_reader(self) -> type[Reader]:
         """Its reader's class."""

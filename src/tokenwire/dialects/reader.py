@@ -9,11 +9,23 @@ from ..model.message import StopReason
 
 
 class Reported(Exception):
-    """Raised by a reader when a frame is the provider's report of a failure."""
+    """Raised by a reader when a frame is the provider's report of a failure.
 
-    def __init__(self, body: Any, name: str | None = None) -> None:
+    `status` and `headers` are those of HTTP, if the frame has them in place of a response's head.
+    """
+
+    def __init__(
+        self,
+        body: Any,
+        name: str | None = None,
+        *,
+        status: int | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
         self.body = body
         self.name = name
+        self.status = status
+        self.headers = headers
 
 
 class Unrecognised(Exception):

@@ -116,14 +116,22 @@ class Writer:
         raise NotImplementedError
 
     def error_body(self, kind: ErrorKind, text: str, retry_after: float | None) -> JSONObject:
+        """The JSON that reports a failure."""
         raise NotImplementedError
 
     def error_headers(self, kind: ErrorKind) -> dict[str, str]:
-        return {}
+        """What clients look for in the head of an error response."""
+        return self.envelope.error_headers(kind)
+
+    def fail(self, kind: ErrorKind, text: str, retry_after: float | None) -> bytes:
+        """End the stream with a failure, in the envelope's own way if it has one."""
+        if (frame := self.envelope.error_frame(kind, text)) is not None:
+            return frame
+        return self.error_frame(kind, self.error_body(kind, text, retry_after))
 
     def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
         """Report a failure in mid-stream, given its `error_body`."""
-        return self.envelope.error_frame(dumps(body))
+        return self.frame(body)
 
 
 def words_for(**words: str) -> Mapping[StopReason, str]:

@@ -66,6 +66,7 @@ class Encoder:
 
     Args:
         stream: if false, nothing is written until the terminal event.
+        path: of the request, which may call for an envelope other than the usual one.
         source: the dialect that the events were decoded from. If it is another, signatures,
             citations, logprobs and opaque blocks would mean nothing here, and are left out.
         model: replaces the model's name.
@@ -78,13 +79,14 @@ class Encoder:
         dialect: str,
         *,
         stream: bool = True,
+        path: str = "",
         source: str | None = None,
         model: str | None = None,
         created: int = 0,
         limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         target = dialect_named(dialect)
-        envelope = target.envelopes[0]
+        envelope = target.envelope_for(path)
         self._budget = Budget(limits.max_message_size)
         writer = target.load_writer()(envelope, self._budget, created)
         is_same_family = source is not None and dialect_or_stand_in(source).family == target.family
@@ -327,7 +329,7 @@ class Encoder:
             replies = (error.partial, *error.partial.alternatives)
             whole = {call.id for reply in replies for call in reply.tool_calls}
             frame = self._start() + self._sequencer.spoil(whole)
-            return frame + writer.error_frame(kind, writer.error_body(kind, text, delay))
+            return frame + writer.fail(kind, text, delay)
         self.status = self._status_of(error)
         self.headers = {
             "content-type": JSON_TYPE,
@@ -410,10 +412,14 @@ def events_of(message: Message, *, delta_size: int | None = None) -> Iterator[Ev
 
 
 def encode(
-    dialect: str, message: Message, *, stream: bool = True, delta_size: int | None = None
+    dialect: str,
+    message: Message,
+    *,
+    stream: bool = True,
+    path: str = "",
+    delta_size: int | None = None,
 ) -> bytes:
-    """The body of a response that gives this message."""
-    encoder = Encoder(
-        dialect, stream=stream, source=message.origin.dialect if message.origin else None
-    )
+    """The body of a response that gives this message. The keywords are those of `Encoder`."""
+    source = message.origin.dialect if message.origin else None
+    encoder = Encoder(dialect, stream=stream, path=path, source=source)
     return b"".join(map(encoder.encode, events_of(message, delta_size=delta_size)))

@@ -16,6 +16,14 @@ class WholeSplitter(Splitter):
         return None, len(data)
 
 
+class MessageSplitter(Splitter):
+    """Each chunk is one frame, because the transport keeps messages apart."""
+
+    def take(self, data: bytes, position: int, base: int) -> tuple[bytes | None, int]:
+        self.start = base
+        return self._complete_frame(data), len(data)
+
+
 class ClipSplitter(Splitter):
     """The one frame is the body's first `limit` bytes: enough of an error page to explain it."""
 

@@ -4,13 +4,19 @@ A dialect says what its JSON means and which envelopes it travels in. Its reader
 only in payloads and their names, so the same pair serves any envelope.
 """
 
+import base64
 import functools
 from collections.abc import Callable
 from zlib import crc32
 
+from ..json.codec import dumps
+from ..json.repair import mend_surrogates
+from ..model.errors import ErrorKind
+from .aws_errors import UNDECLARED, exception_body, exception_name
 from .eventstream import encode_frame, encode_headers
 
 _SHORT_PAYLOAD_END = 256
+_MAX_HEADER_TEXT = 1000
 
 
 class Envelope:
@@ -26,9 +32,13 @@ class Envelope:
         """One frame. `name` is the event's, where the envelope has a place for that."""
         raise NotImplementedError
 
-    def error_frame(self, payload: bytes, name: str = "", undeclared: str | None = None) -> bytes:
-        """A frame that reports a failure. `undeclared` is its text, if clients lack `name`."""
-        return self.frame(payload, name)
+    def error_frame(self, kind: ErrorKind, text: str) -> bytes | None:
+        """The envelope's own report of a failure, or `None` if it leaves that to the dialect."""
+        return None
+
+    def error_headers(self, kind: ErrorKind) -> dict[str, str]:
+        """What its clients look for in the head of an error response."""
+        return {}
 
     def framer(self, start: bytes, name: str = "") -> Callable[[bytes], bytes]:
         """A function from the rest of a payload that begins with `start` to its frame."""
@@ -71,11 +81,16 @@ class _AWSFrames(Envelope):
     def frame(self, payload: bytes, name: str = "") -> bytes:
         return encode_frame(_aws_headers("event", name), payload)
 
-    def error_frame(self, payload: bytes, name: str = "", undeclared: str | None = None) -> bytes:
+    def error_frame(self, kind: ErrorKind, text: str) -> bytes:
+        name = exception_name(kind)
         headers = _aws_headers("exception", name[:1].lower() + name[1:])
-        if undeclared is not None:  # botocore then looks for the name and text in headers
-            headers += encode_headers({":error-code": name, ":error-message": undeclared})
-        return encode_frame(headers, payload)
+        if kind in UNDECLARED:  # botocore then looks for the name and text in headers
+            excerpt = mend_surrogates(text[:_MAX_HEADER_TEXT])
+            headers += encode_headers({":error-code": name, ":error-message": excerpt})
+        return encode_frame(headers, dumps(exception_body(kind, text)))
+
+    def error_headers(self, kind: ErrorKind) -> dict[str, str]:
+        return {"x-amzn-errortype": exception_name(kind)}
 
     def framer(self, start: bytes, name: str = "") -> Callable[[bytes], bytes]:
         # Frames of one size begin alike, so that beginning is checksummed once for each size.
@@ -94,10 +109,18 @@ class _AWSFrames(Envelope):
         return frame
 
 
+class _AWSChunks(_AWSFrames):
+    def frame(self, payload: bytes, name: str = "") -> bytes:
+        return super().frame(b'{"bytes":"%b"}' % base64.b64encode(payload), "chunk")
+
+    def framer(self, start: bytes, name: str = "") -> Callable[[bytes], bytes]:
+        return Envelope.framer(self, start, name)  # in base64, the rest is not the frame's end
+
+
 SSE: Envelope = _ServerSentEvents()
 NDJSON: Envelope = _Lines()
 AWS_FRAMES: Envelope = _AWSFrames()
 JSON_ARRAY = Envelope()
 """One array whose items arrive in turn. It is read, but never written."""
-AWS_CHUNKS = Envelope()
-"""AWS frames named "chunk", each with one event in base64. They too are read, but never written."""
+AWS_CHUNKS: Envelope = _AWSChunks()
+"""AWS frames named "chunk", each with one event in base64, as Bedrock's InvokeModel sends."""

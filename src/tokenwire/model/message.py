@@ -48,6 +48,8 @@ class Origin:
 
     dialect: str
     provider: str | None = None
+    asked_model: str | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
+    """Set by the clients when a signed reply names no model, as on Bedrock Converse."""
 
 
 @attrs.frozen(kw_only=True)

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from ..dialects.dialect import load
 from ..dialects.registry import dialect_named
 from ..dialects.samples import Oddity, Samples, Wire
-from ..framing.envelopes import AWS_FRAMES, JSON_ARRAY, NDJSON, SSE, Envelope
+from ..framing.envelopes import AWS_CHUNKS, AWS_FRAMES, JSON_ARRAY, NDJSON, SSE, Envelope
 from ..framing.eventstream import EventStreamDecoder
 from ..framing.splitter import BOM
 from ..framing.sse import ServerSentEvent, SSEDecoder
@@ -49,6 +49,7 @@ def oddity_names(dialect: str) -> list[str]:
         "bare_cr": is_sse,
         "bom": is_sse,
         "json_array": JSON_ARRAY in envelopes,
+        "aws_chunks": AWS_CHUNKS in envelopes,
     }
     return [*(name for name in spellings if spellings[name]), *_changes(dialect), "padding"]
 
@@ -81,7 +82,9 @@ def with_oddities(dialect: str, body: bytes, names: Collection[str]) -> bytes:
         if "padding" in names:
             frame[samples_of(dialect).padding_key] = "abcdefgh"[: place % 8]
         payloads.append((events.get(id(frame), str(frame.get("type", ""))), _json(frame, names)))
-    if wire.done_marker and "json_array" not in names:
+    if "aws_chunks" in names:
+        envelope = AWS_CHUNKS
+    elif wire.done_marker and "json_array" not in names:
         payloads.append(("", b"[DONE]"))
     return _spell(envelope, payloads, names)
 
@@ -108,7 +111,7 @@ def _json(frame: object, style: Collection[str]) -> bytes:
 
 
 def _spell(envelope: Envelope, payloads: list[tuple[str, bytes]], style: Collection[str]) -> bytes:
-    if envelope is AWS_FRAMES:
+    if envelope in (AWS_FRAMES, AWS_CHUNKS):
         return b"".join(envelope.frame(text, name) for name, text in payloads)
     if "json_array" in style:
         return b"[" + b"\n,\r\n".join(text for _, text in payloads) + b"\n]"

@@ -191,7 +191,7 @@ def test_a_message_with_no_provider_belongs_to_its_dialects_vendor(dialect, owne
     ("maker", "other"),
     [
         (GEMINI, VERTEX),
-        (ANTHROPIC, BEDROCK),
+        (ANTHROPIC, Place("azure", "anthropic", "claude-opus-4-8")),
         (Place("ollama", "anthropic", "qwen3"), ANTHROPIC),
         (RESPONSES, Place("azure", "openai-responses", "gpt-5.2")),
     ],

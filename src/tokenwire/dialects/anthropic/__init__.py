@@ -3,6 +3,8 @@
 from ...framing.envelopes import AWS_CHUNKS, NDJSON, SSE
 from ..dialect import Dialect
 
+_INVOKE = "/invoke(-with-response-stream)?"
+
 DIALECT = Dialect(
     "anthropic",
     reader=f"{__name__}.read:AnthropicReader",
@@ -12,7 +14,9 @@ DIALECT = Dialect(
     samples=f"{__name__}.samples:SAMPLES",
     delta_facts=f"{__name__}.deltas:FACTS",
     envelopes=(SSE, NDJSON, AWS_CHUNKS),
-    paths="/v1/messages|:(streamR|r)awPredict",
+    path_envelopes=((_INVOKE, AWS_CHUNKS),),
+    paths=f"/v1/messages|:(streamR|r)awPredict|{_INVOKE}",
+    streaming_paths="/invoke-with-response-stream",
     marks=rb'"type": ?"message(?:_start)?"|event: ?message_start',
     signs_all_reasoning=True,
 )

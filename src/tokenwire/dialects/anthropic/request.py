@@ -63,6 +63,7 @@ class AnthropicBuilder(Builder):
         call_id="[A-Za-z0-9_-]{1,64}",
         unique_call_ids=True,
         loose_signatures=False,
+        claudes_reasoning=True,
         takes=lambda block: block_json(block) is not None,
         call_and_result_ids=_call_and_result_ids,
         resumes_vendor_calls=True,

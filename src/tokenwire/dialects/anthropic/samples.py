@@ -14,7 +14,7 @@ def input_usage_only_at_start(wire: Wire) -> None:
     """`message_delta` does not repeat the input counts."""
     usage = wire.frames[-2]["usage"]
     inputs = {key: usage.pop(key) for key in list(usage) if key.endswith("input_tokens")}
-    wire.frames[0]["message"]["usage"] = inputs | {"output_tokens": 1}
+    wire.frames[0]["message"]["usage"] = inputs | {"output_tokens": min(usage["output_tokens"], 1)}
 
 
 def pings(wire: Wire) -> None:

@@ -1,6 +1,6 @@
 """Blocks to Anthropic events and replies."""
 
-from ...json.codec import dumps, present
+from ...json.codec import present
 from ...model.blocks import Block, JSONObject, Reasoning, Text, is_withdrawn
 from ...model.errors import ErrorKind
 from ...model.message import Message, Usage
@@ -87,7 +87,7 @@ class AnthropicWriter(Writer):
         return {"type": "error", "error": error}
 
     def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
-        return self.envelope.error_frame(dumps(body), "error")
+        return self.frame(body, "error")
 
     def _begin(self, data: JSONObject | None) -> bytes:
         self._index += 1

@@ -47,6 +47,7 @@ class BedrockBuilder(Builder):
         call_id="[A-Za-z0-9_-]{1,64}",
         unique_call_ids=True,
         loose_signatures=False,
+        claudes_reasoning=True,
         call_and_result_ids=_call_and_result_ids,
     )
     opens_with_user = True

@@ -1,25 +1,13 @@
 """Blocks to Converse events and replies."""
 
+from ...framing.aws_errors import exception_body
 from ...json.codec import dumps, present
-from ...json.repair import mend_surrogates
 from ...model.blocks import Block, Image, JSONObject, Opaque, Reasoning, Text
 from ...model.errors import ErrorKind
 from ...model.message import Message, Usage
 from ..writer import HOLE, STATUSES, Streamed, WriteDelta, Writer, uncached_input, words_for
 from .blocks import block_json
 from .read import STOP_REASONS
-
-_EXCEPTIONS = {
-    ErrorKind.RATE_LIMITED: "ThrottlingException",
-    ErrorKind.QUOTA_EXHAUSTED: "ServiceQuotaExceededException",
-    ErrorKind.OVERLOADED: "ServiceUnavailableException",
-    ErrorKind.SERVER: "InternalServerException",
-    ErrorKind.AUTH: "AccessDeniedException",
-    ErrorKind.NOT_FOUND: "ResourceNotFoundException",
-}
-# ConverseStream has no such exceptions.
-_UNDECLARED = (ErrorKind.QUOTA_EXHAUSTED, ErrorKind.AUTH, ErrorKind.NOT_FOUND)
-_MAX_HEADER_TEXT = 1000
 
 
 class BedrockWriter(Writer):
@@ -87,16 +75,7 @@ class BedrockWriter(Writer):
         return {"output": output, "stopReason": message.raw_stop_reason, **_metadata(message)}
 
     def error_body(self, kind: ErrorKind, text: str, retry_after: float | None) -> JSONObject:
-        return {
-            "message": f"Input is too long: {text}" if kind is ErrorKind.CONTEXT_OVERFLOW else text
-        }
-
-    def error_headers(self, kind: ErrorKind) -> dict[str, str]:
-        return {"x-amzn-errortype": _exception(kind)}
-
-    def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
-        text = mend_surrogates(body["message"][:_MAX_HEADER_TEXT]) if kind in _UNDECLARED else None
-        return self.envelope.error_frame(dumps(body), _exception(kind), text)
+        return exception_body(kind, text)
 
     def _event(self, name: str, **fields: object) -> bytes:
         return self.frame(fields, name)
@@ -106,10 +85,6 @@ class BedrockWriter(Writer):
 
     def _delta(self, delta: JSONObject) -> bytes:
         return self._event("contentBlockDelta", contentBlockIndex=self._index, delta=delta)
-
-
-def _exception(kind: ErrorKind) -> str:
-    return _EXCEPTIONS.get(kind, "ValidationException")
 
 
 def _block(block: Block) -> JSONObject | None:

@@ -3,7 +3,7 @@
 from ..deltas import DeltaFacts
 from .read import ResponsesReader
 
-_STEERING = {b"type", b"output_index", b"content_index", b"summary_index", b"error"}
+_STEERING = {b"type", b"output_index", b"content_index", b"summary_index", b"stream_id", b"error"}
 
 # Some gateways give every event a new item id, so it steers only where the index will not do.
 FACTS = DeltaFacts(

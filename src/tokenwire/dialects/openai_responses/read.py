@@ -41,6 +41,7 @@ class ResponsesReader(Reader):
         self._by_id: dict[str, OutputItem] = out.table()
         self._latest: dict[str, OutputItem] = out.table()
         self._shares_indexes = False
+        self._lane: object = None
 
     @staticmethod
     def recognises(payload: JSONObject) -> bool:
@@ -57,6 +58,8 @@ class ResponsesReader(Reader):
         out = self.out
         frame = out.parse(FRAME, payload)
         kind = frame.type or name.decode("latin-1")
+        if frame.stream_id != self._lane:
+            self._join_lane(frame.stream_id)
         if meaning := _DELTAS.get(kind):
             self._delta(frame, meaning[0], meaning[1])
         elif meaning := _DONES.get(kind):
@@ -84,9 +87,16 @@ class ResponsesReader(Reader):
             self._ending(frame, "completed")
             out.proven = True
         elif kind in ("error", "response.error") or frame.error:
-            raise Reported({"error": frame.error, "code": frame.code, "message": frame.message})
+            raise _failure(frame)
         else:
             raise Unrecognised
+
+    def _join_lane(self, lane: object) -> None:
+        """One WebSocket carries several responses at once, and none may take in another's text."""
+        if not self.out.started:
+            self._lane = lane
+        elif lane is not None:
+            raise self.out.malformed("is from another stream_id: give each lane its own decoder")
 
     def _delta(self, frame: Frame, item_type: str, part_type: str) -> None:
         if not isinstance(frame.delta, str):
@@ -204,6 +214,15 @@ class ResponsesReader(Reader):
             found.done(data)
         for item in self._items:
             item.done(None)
+
+
+def _failure(frame: Frame) -> Reported:
+    """Over a WebSocket, the event also has the status and headers that HTTP would have given."""
+    body = {"error": frame.error, "code": frame.code, "message": frame.message}
+    if type(frame.status) is not int or not 400 <= frame.status < 600:
+        return Reported(body)
+    headers = frame.error.get("headers") if isinstance(frame.error, dict) else None
+    return Reported(body, status=frame.status, headers=headers if type(headers) is dict else None)
 
 
 def _ids(item: JSONObject) -> list[str | None]:

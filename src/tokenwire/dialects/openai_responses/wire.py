@@ -22,6 +22,7 @@ class Response(Struct, gc=False):
 
 class Frame(Response, gc=False):
     type: str | None = None
+    stream_id: Any = None
     output_index: int | None = None
     item_id: str | None = None
     content_index: int | None = None

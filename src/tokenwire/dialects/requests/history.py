@@ -4,7 +4,8 @@ History is sent again on every turn, so one bad entry would fail every later req
 new objects, and leaves the caller's alone. In what comes out:
 
 - every call has one result, in the step right after it, and every result has its call;
-- signatures, signed reasoning and vendor blocks remain only if the target's vendor made them;
+- signatures, signed reasoning and vendor blocks remain only if the target's vendor made them,
+  though Claude's signed reasoning is Claude's on any of its hosts;
 - a call in a vendor's own shape, such as a server-run tool, remains only with its result;
 - a part that the target cannot take is a placeholder, but in the newest user turn it is an error;
 - there is no blank text and no empty turn;
@@ -169,7 +170,7 @@ class _Repair:
             is_theirs = own or _may_have_written(self._target, block, message.origin)
             return Text(before + block.text + after, cache=block.cache) if is_theirs else None
         if isinstance(block, Reasoning):
-            return self._reasoning(block, message.origin, own)
+            return self._reasoning(block, message, own)
         if isinstance(block, Refusal):
             if not block.text.strip():
                 return None
@@ -180,14 +181,15 @@ class _Repair:
             raise RequestError(f"an assistant turn cannot hold a {type(block).__name__}")
         return block if own and self._vendor_blocks.go_back(block, message, position) else None
 
-    def _reasoning(self, block: Reasoning, origin: Origin | None, own: bool) -> Reasoning | None:
-        if own and block.signature and self._rules.signed_reasoning:
-            return block
+    def _reasoning(self, block: Reasoning, message: Message, own: bool) -> Reasoning | None:
+        if block.signature and self._rules.signed_reasoning:
+            if own or (self._rules.claudes_reasoning and self._target.is_claude_elsewhere(message)):
+                return block
         if not self._rules.unsigned_reasoning or not block.text or block.redacted:
             return None
         if own:
             return block
-        if not _may_have_written(self._target, block, origin):
+        if not _may_have_written(self._target, block, message.origin):
             return None
         field = (block.extra or {}).get("field")
         return Reasoning(block.text, extra={"field": field} if field else None)

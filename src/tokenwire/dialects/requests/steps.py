@@ -67,6 +67,8 @@ class HistoryRules:
     """Whether reasoning may be the last thing in a turn, and blank text may carry a signature."""
     signed_reasoning: bool = True
     """Whether it takes back reasoning that its own vendor signed."""
+    claudes_reasoning: bool = False
+    """Whether it has the form in which Claude's hosts take each other's signed reasoning."""
     takes: Callable[[Image | Opaque], bool] = lambda block: True
     """Whether it takes back an image or block that its own vendor made."""
     call_and_result_ids: Callable[[Opaque], tuple[object, object]] = lambda block: (None, None)

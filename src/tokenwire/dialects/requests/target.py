@@ -5,10 +5,13 @@ from typing import Literal
 
 import attrs
 
-from ...model.message import Origin
+from ...model.message import Message, Origin
 from ..dialect import Dialect
 from ..registry import dialect_or_stand_in
 from .models import ModelRules
+
+_CLAUDES_HOSTS = frozenset({"anthropic", "bedrock", "bedrock-mantle", "vertex"})
+"""Anthropic's guide to thinking says that a signature from one of these is good on the others."""
 
 
 @attrs.frozen(kw_only=True)
@@ -104,8 +107,24 @@ class Target:
             return origin.provider in self.owners
         return self.vendor in (self.dialect.home_vendor, origin.dialect)
 
+    def is_claude_elsewhere(self, message: Message) -> bool:
+        """Whether the target is Claude, and so was a message's model, on hosts that share keys."""
+        if message.origin is None or self.owners.isdisjoint(_CLAUDES_HOSTS):
+            return False
+        source = dialect_or_stand_in(message.origin.dialect)
+        if (message.origin.provider or source.home_vendor) not in _CLAUDES_HOSTS:
+            return False
+        # Bedrock and Vertex serve other models too, which sign in their own ways.
+        model = message.model or message.origin.asked_model
+        was_claude = _is_claude(model) if model else source.signs_all_reasoning
+        return was_claude and _is_claude(self.model)
+
     def shares_home_vendor(self, origin: Origin | None) -> bool:
         """Whether one vendor defined both dialects, so that they have some fields in common."""
         if origin is None:
             return False
         return dialect_or_stand_in(origin.dialect).home_vendor == self.dialect.home_vendor
+
+
+def _is_claude(model: str) -> bool:
+    return "claude" in model.lower()

@@ -144,7 +144,8 @@ def response_to(dialect: str, request: ReceivedRequest, scripted: ScriptEntry) -
     asked_by_path = path_ends_in(without_query(request.path), facts.streaming_paths)
     stream = asked_by_path or bool(body.get("stream", facts.streams_by_default))
     model = body["model"] if isinstance(body.get("model"), str) else MODEL
-    return response_for(dialect, entry_for(request, scripted), stream=stream, model=model)
+    entry = entry_for(request, scripted)
+    return response_for(dialect, entry, stream=stream, model=model, path=request.path)
 
 
 def entry_for(request: ReceivedRequest, scripted: ScriptEntry) -> Entry:

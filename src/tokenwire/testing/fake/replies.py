@@ -149,29 +149,32 @@ class Response:
 
 
 def response_for(
-    dialect: str, entry: Entry, *, stream: bool = True, model: str | None = None
+    dialect: str, entry: Entry, *, stream: bool = True, model: str | None = None, path: str = ""
 ) -> Response:
-    """The response that an entry stands for, with no server. `model` is for a message with none."""
+    """The response that an entry stands for, with no server.
+
+    `model` is for a message with none. `path` is the request's, which may choose the envelope.
+    """
     reply = as_reply(entry)
     message, fault = reply.message, reply.fault
     if isinstance(fault, NoResponse):
         return Response(None, {}, (Pause(fault.seconds),), "close", reply.wait)
     if isinstance(fault, ErrorStatus):
-        response = _error_response(dialect, fault)
+        response = _error_response(dialect, path, fault)
     else:
         if isinstance(message, Raw):
             response = _raw_response(dialect, message)
         else:
             message = attrs.evolve(message, model=message.model or model)
-            response = _encoded_response(dialect, message, reply, stream)
+            response = _encoded_response(dialect, path, message, reply, stream)
         if fault is not None:
-            response = _with_fault(dialect, response, fault)
+            response = _with_fault(dialect, path, response, fault)
     return attrs.evolve(response, headers=response.headers | reply.headers, wait=reply.wait)
 
 
-def _writer(dialect: str) -> Writer:
+def _writer(dialect: str, path: str) -> Writer:
     found = dialect_named(dialect)
-    return found.load_writer()(found.envelopes[0], Budget(DEFAULT_LIMITS.max_message_size), 0)
+    return found.load_writer()(found.envelope_for(path), Budget(DEFAULT_LIMITS.max_message_size), 0)
 
 
 def _paced(chunks: Iterable[tuple[float, bytes]]) -> tuple[Step, ...]:
@@ -188,24 +191,29 @@ def _raw_response(dialect: str, raw: Raw) -> Response:
     return attrs.evolve(response, headers={"content-type": content_type, **raw.headers})
 
 
-def _encoded_response(dialect: str, message: Message, reply: Reply, stream: bool) -> Response:
+def _encoded_response(
+    dialect: str, path: str, message: Message, reply: Reply, stream: bool
+) -> Response:
     source = message.origin.dialect if message.origin else None
-    encoder = Encoder(dialect, stream=stream, source=source)
+    encoder = Encoder(dialect, stream=stream, path=path, source=source)
     body = b"".join(map(encoder.encode, events_of(message, delta_size=reply.delta_size)))
     frames = Layout(dialect, body).frames()
     return Response(encoder.status, encoder.headers, _paced((reply.delay, f) for f in frames))
 
 
-def _error_response(dialect: str, fault: ErrorStatus) -> Response:
+def _error_response(dialect: str, path: str, fault: ErrorStatus) -> Response:
     kind = fault.kind or classify("", fault.status, {}).kind
     text = fault.message or kind.replace("_", " ")
-    encoder = Encoder(dialect, stream=False)
+    encoder = Encoder(dialect, stream=False, path=path)
     body = encoder.encode(Failed(ProviderError(text, kind=kind, retry_after=fault.retry_after)))
     return Response(fault.status, encoder.headers, (body,))
 
 
 def _with_fault(
-    dialect: str, response: Response, fault: Cut | Stall | KeepAlives | Corrupt | ErrorEvent
+    dialect: str,
+    path: str,
+    response: Response,
+    fault: Cut | Stall | KeepAlives | Corrupt | ErrorEvent,
 ) -> Response:
     layout = Layout(dialect, response.body)
     streamed = not response.headers["content-type"].startswith(JSON_TYPE)
@@ -217,11 +225,11 @@ def _with_fault(
         return attrs.evolve(response, steps=before, ending=fault.how)
     if isinstance(fault, ErrorEvent):
         return attrs.evolve(
-            response, steps=(*before, _error(dialect, fault, streamed)), ending="end"
+            response, steps=(*before, _error(dialect, path, fault, streamed)), ending="end"
         )
     pause = Pause(fault.seconds)
     if isinstance(fault, KeepAlives):
-        pause = Pause(fault.seconds, _ping(dialect) if streamed else b"\n", fault.every)
+        pause = Pause(fault.seconds, _ping(dialect, path) if streamed else b"\n", fault.every)
     return attrs.evolve(response, steps=(*before, pause, *(() if pause.seconds is None else after)))
 
 
@@ -261,15 +269,14 @@ def _corrupted(response: Response, layout: Layout, fault: Corrupt, offset: int) 
             yield step
 
 
-def _error(dialect: str, fault: ErrorEvent, streamed: bool) -> bytes:
+def _error(dialect: str, path: str, fault: ErrorEvent, streamed: bool) -> bytes:
     text = fault.message or fault.kind.replace("_", " ")
     if not streamed:
         return Encoder(dialect, stream=False).encode(Failed(ProviderError(text, kind=fault.kind)))
-    writer = _writer(dialect)
-    return writer.error_frame(fault.kind, writer.error_body(fault.kind, text, None))
+    return _writer(dialect, path).fail(fault.kind, text, None)
 
 
-def _ping(dialect: str) -> bytes:
+def _ping(dialect: str, path: str) -> bytes:
     """The dialect's own ping, or where it has none, what a proxy could add."""
-    writer = _writer(dialect)
+    writer = _writer(dialect, path)
     return writer.keep_alive() or writer.envelope.filler
