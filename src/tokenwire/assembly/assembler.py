@@ -79,7 +79,7 @@ class Assembler:
         self._new_delta = new_delta
         self._real_names = real_names or {}
         self._id_seed = 0
-        self._charged_frame = -1
+        self._charged_frame = self._start_offset = -1
 
     # The frame
 
@@ -121,6 +121,7 @@ class Assembler:
         """Begin the message, unless it has begun."""
         if not self.started:
             self.started = True
+            self._start_offset = self._cursor.offset
             self.identify(id, model)
             self._cursor.events.append(Start(self._reply.id, self._reply.model))
 
@@ -175,7 +176,17 @@ class Assembler:
             self._reply.usage = totals
             if not self.started:
                 self.start()
+            if self._cursor.offset == self._start_offset:
+                self._add_to_start(totals)
             self._cursor.events.append(totals)
+
+    def _add_to_start(self, totals: Usage) -> None:
+        """Some dialects open with the input's count, so an encoder needs it that early."""
+        events = self._cursor.events
+        for place, event in enumerate(events):
+            if type(event) is Start:
+                events[place] = Start(event.id, event.model, usage=totals)
+                return
 
     def stop(self, raw: str | None, reason: StopReason, choice: int = 0) -> None:
         """Record why a choice stopped, in the vendor's word and in ours."""

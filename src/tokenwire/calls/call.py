@@ -41,7 +41,7 @@ from .recording import AttemptRecorder, How, Recorder
 from .redaction import redact, without_secrets
 from .tool_names import with_accepted_names
 
-_CONTENT = frozenset({TextDelta, ReasoningDelta, ToolCallDelta, ToolCallStart, BlockEnd})
+CONTENT_EVENTS = frozenset({TextDelta, ReasoningDelta, ToolCallDelta, ToolCallStart, BlockEnd})
 _NO_PROGRESS = frozenset({KeepAlive, RawFrame, Unknown})
 _NO_MARKUP = Markup("none")
 _HEARTBEAT_KINDS = 8
@@ -140,7 +140,8 @@ class Call:
         self._close: Close | None = None
         self._resume_at = -math.inf
         self._outcome: Message | StreamError | None = None
-        self._abandoned = False
+        self._abandoned = self._is_committed = False
+        self._prepared: HTTPRequest | None = None
         self._stale = False
         self._stale_attempts = 0
         self._failed_usage = NO_USAGE
@@ -152,6 +153,17 @@ class Call:
         self._allowed = self._silence_left = timeouts.first_content
         self._waiting_since = self._judged_at = 0.0
         self._recent_unknown: tuple[int, ...] = ()
+
+    def prepare(self) -> HTTPRequest:
+        """Build the next attempt's request ahead of its `Send`, or raise `RequestError`."""
+        if self._prepared is None:
+            self._prepared = self._provider.build(self._request, stream=self._stream)
+        return self._prepared
+
+    @property
+    def renames_tools(self) -> bool:
+        """Whether some tool goes under another name, because the vendor refuses its own."""
+        return bool(self._tool_names)
 
     def next_action(self, now: float) -> Action:
         """What to do now. Raises `RequestError` if the request cannot be built."""
@@ -206,7 +218,7 @@ class Call:
         if (recorder := self._recorder) is not None:
             recorder.data(chunk, now)
         events: list[Any] = decoder.feed(chunk)
-        if self._has_content and events and type(events[-1]) in _CONTENT:
+        if self._has_content and events and type(events[-1]) in CONTENT_EVENTS:
             self._silence_left = self._allowed
             if now < self._give_up_at:
                 return events
@@ -259,6 +271,10 @@ class Call:
             kind, what = "first_content", f"no content in {self._allowed:g} s"
         return self._interrupted(DeadlineError(what, deadline=kind), "timeout", now)
 
+    def commit(self) -> None:
+        """Something of this attempt has gone where it cannot be taken back, so make no other."""
+        self._is_committed = True
+
     def abandon(self, now: float) -> None:
         """The caller has stopped listening, and closes the connection. Nothing more is sent."""
         self._abandoned = True
@@ -292,7 +308,7 @@ class Call:
 
     def _send(self, now: float) -> Send:
         # Built for each attempt, since tokens and signatures expire.
-        http = self._provider.build(self._request, stream=self._stream)
+        http, self._prepared = self.prepare(), None
         timeouts = self._timeouts
         if not self.attempts and timeouts.total is not None:
             self._give_up_at = now + timeouts.total
@@ -312,7 +328,7 @@ class Call:
 
     def _judge_progress(self, decoder: Decoder, events: list[Any], now: float) -> None:
         kinds = set(map(type, events))
-        if not kinds.isdisjoint(_CONTENT):
+        if not kinds.isdisjoint(CONTENT_EVENTS):
             self._has_content = True
             self._allowed = self._stall
         news = Unknown in kinds and self._has_new_unknown(events)
@@ -365,7 +381,7 @@ class Call:
         error: StreamError = verdict.error
         redact(error, self._secrets)
         delay = self._delay(error)
-        seen = self._has_content and not self._may_restart
+        seen = self._is_committed or (self._has_content and not self._may_restart)
         if delay is None or seen or now + delay >= self._give_up_at:
             if remarks := "; ".join(self._remarks(error)):
                 error.args = (without_secrets(f"{error} ({remarks})", self._secrets),)

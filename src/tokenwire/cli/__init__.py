@@ -13,6 +13,7 @@ COMMANDS = {
     "translate": "rewrite a response in another dialect",
     "record": "save a piped response as a capture, with its timing",
     "serve": "replay a capture over HTTP, with faults if you like",
+    "proxy": "serve clients of any dialect from one provider, and log or record each call",
     "fuzz": "check a program against splits and cuts of a capture",
 }
 

@@ -24,17 +24,13 @@ from .output.terminal import TextFlow, duration, paint, safe_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_provider_arguments(parser)
     add = parser.add_argument
-    add("model", metavar="PROVIDER/MODEL", help="such as anthropic/claude-opus-4-8 or ollama/qwen3")
     add("prompt", metavar="PROMPT", help="- reads it from stdin")
     add("--system", metavar="TEXT", help="the system prompt")
     add("--max-tokens", type=positive, metavar="N")
     add("--temperature", type=number(float, "a number from 0 up", 0), metavar="T")
     add("--thinking", type=_thinking, metavar="LEVEL", help="on, off, an effort, or a token budget")
-    add("--base-url", metavar="URL", help="the server, if it is not the provider's own")
-    add("--api-key-env", metavar="NAME", help="the variable with the key (default: the provider's)")
-    add("--sigv4", metavar="REGION", help="sign for Bedrock with the usual AWS credentials")
-    add_dialect_argument(parser, default="the provider's")
     add("--no-stream", dest="stream", action="store_false", help="ask for an unstreamed response")
     add(
         "--retries",
@@ -48,12 +44,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--timeout", type=above_zero, metavar="SECONDS", help="for the whole call, with its retries"
     )
     add("--record", metavar="CAPTURE", help="save every attempt to this file")
-    parser.allow_abbrev = False  # or `--api-key KEY` would be taken for a variable's name
     parser.epilog = "The answer goes to stdout, and the rest to stderr. It exits as decode would."
 
 
+def add_provider_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments that `provider_from` reads."""
+    add = parser.add_argument
+    add("model", metavar="PROVIDER/MODEL", help="such as anthropic/claude-opus-4-8 or ollama/qwen3")
+    add("--base-url", metavar="URL", help="the server, if it is not the provider's own")
+    add("--api-key-env", metavar="NAME", help="the variable with the key (default: the provider's)")
+    add("--sigv4", metavar="REGION", help="sign for Bedrock with the usual AWS credentials")
+    add_dialect_argument(parser, default="the provider's")
+    parser.allow_abbrev = False  # or `--api-key KEY` would be taken for a variable's name
+
+
 def run(args: argparse.Namespace) -> int:
-    target = _provider(args)
+    target = provider_from(args)
     request = Request(
         messages=[user(_prompt(args.prompt))],
         system=args.system,
@@ -75,7 +81,8 @@ def run(args: argparse.Namespace) -> int:
     return exit_for(report.error)
 
 
-def _provider(args: argparse.Namespace) -> Provider:
+def provider_from(args: argparse.Namespace) -> Provider:
+    """The provider that the arguments name. Raises `UsageError` or `RequestError`."""
     if not args.model.partition("/")[2]:
         raise UsageError("name the model as PROVIDER/MODEL, such as ollama/qwen3")
     key = None

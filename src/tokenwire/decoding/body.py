@@ -14,7 +14,7 @@ from ..dialects.dialect import Dialect
 from ..dialects.reader import Reader, Reported, Unrecognised
 from ..dialects.registry import dialect_named, dialect_of
 from ..framing.document import ArraySplitter, ClipSplitter, MessageSplitter, WholeSplitter
-from ..framing.envelopes import AWS_CHUNKS, AWS_FRAMES, JSON_ARRAY, SSE
+from ..framing.envelopes import AWS_CHUNKS, AWS_FRAMES, JSON_ARRAY, NDJSON, SSE, Envelope
 from ..framing.eventstream import PRELUDE_SIZE, EventStreamSplitter
 from ..framing.ndjson import LineSplitter
 from ..framing.splitter import Splitter
@@ -50,6 +50,7 @@ class Body:
     """The most of a frame that is worth reading."""
     names_every_frame: ClassVar[bool] = False
     """Whether a frame is the dialect's own by its name alone, whatever its JSON looks like."""
+    envelope: Envelope | None = None
     passed_on = False
     """Whether any JSON was passed on as `Unknown`."""
 
@@ -141,6 +142,7 @@ class Body:
 
 class SSEBody(Body):
     splitter_type = SSESplitter
+    envelope = SSE
 
     def read(self, frame: bytes) -> None:
         if (found := lone_data(frame) or self._fields(frame)) is None:
@@ -240,6 +242,7 @@ class JSONBody(Body):
     _is_first = True
 
     splitter_type = LineSplitter
+    envelope: Envelope | None = NDJSON
 
     def read(self, frame: bytes) -> None:
         if frame.endswith(_DONE) and (reply := _before_done(frame)) != frame:
@@ -257,6 +260,7 @@ class JSONBody(Body):
                 raise
             # It was only the first line of one document.
             start = self.splitter.start
+            self.envelope = None
             self.splitter = WholeSplitter(self.splitter.limit)
             self.splitter.take(frame + b"\n", 0, start)
 
@@ -302,12 +306,12 @@ class AWSBody(Body):
     """The AWS binary event stream."""
 
     names_every_frame: ClassVar[bool] = True
-    has_chunks: ClassVar[bool] = False
     splitter: EventStreamSplitter
     _last_event: tuple[bytes | None, bytes] = (None, b"")
     """The header block of the latest event, which the next most likely shares, and its name."""
 
     splitter_type = EventStreamSplitter
+    envelope = AWS_FRAMES
 
     def read(self, frame: bytes) -> None:
         start = self.splitter.payload_start
@@ -319,7 +323,7 @@ class AWSBody(Body):
         kind = headers.get(":message-type", "event")
         if kind == "event":
             name = str(headers.get(":event-type", "")).encode()
-            if (name == b"chunk") != self.has_chunks and not self.out.started:
+            if (name == b"chunk") != (self.envelope is AWS_CHUNKS) and not self.out.started:
                 if (other := dialect_in_aws_frames(frame)) != self.dialect:
                     raise self.out.malformed(f"is in the {other} dialect, not {self.dialect}")
             self._last_event = (frame[PRELUDE_SIZE:start], name)
@@ -347,7 +351,7 @@ class AWSChunksBody(AWSBody):
     """Bedrock's InvokeModel, which passes on a model's own events, each in base64."""
 
     names_every_frame = False
-    has_chunks = True
+    envelope = AWS_CHUNKS
 
     def deliver(self, payload: bytes, name: bytes | None) -> None:
         if name == b"chunk":

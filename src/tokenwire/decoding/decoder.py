@@ -17,6 +17,7 @@ from ..assembly.reply import Reply
 from ..dialects.dialect import load
 from ..dialects.reader import Reported, request_id_in
 from ..dialects.registry import dialect_named
+from ..framing.envelopes import Envelope
 from ..framing.ndjson import first_content
 from ..framing.splitter import as_bytes, bom_size
 from ..json.codec import TooDeep
@@ -113,6 +114,8 @@ class Decoder:
         self._first_bytes: bytes | None = b""
         """The start of the body, while it could still be a BOM."""
         self._body: Body | None = None
+        self._envelope: Envelope | None = None
+        self._accepted: int | None = None
         self._error: StreamError | None = None
         self._finished = False
         self._stages_see_matches = partial_arguments or partial_answer
@@ -157,6 +160,7 @@ class Decoder:
         self._finished = True
         if self.done:
             return []
+        self._accepted = self.accepted
         self._end()
         try:
             self._judge_the_end(cause)
@@ -193,6 +197,23 @@ class Decoder:
     def unreported(self) -> int:
         """A count that grows when content arrives but makes no event yet, such as a signature."""
         return self._cursor.unreported
+
+    @property
+    def envelope(self) -> Envelope | None:
+        """What the frames have come in. `None` before the first, or if the body is no stream."""
+        return self._envelope if self._body is None else self._body.envelope
+
+    @property
+    def buffered(self) -> int:
+        """How many of the bytes that were fed belong to a frame that is not whole yet."""
+        return self._received if self._body is None else len(self._body.splitter.buffer)
+
+    @property
+    def accepted(self) -> int:
+        """How many bytes of the body were whole, good frames of this response."""
+        if self._accepted is not None:
+            return self._accepted
+        return self._received - (self.unread if self.done else self.buffered)
 
     def view(self, index: int | None = None, choice: int = 0) -> PartialJSON | None:
         """The parser that follows the call at `index`, or with no index, the answer."""
@@ -329,8 +350,10 @@ class Decoder:
             if isinstance(error, LimitError):
                 error.args = (f"{error}, at byte {cursor.offset:,}",)
         error.offset = error.offset or cursor.offset
+        if self._accepted is None:
+            self._accepted = error.offset
         self._end()
-        self._body = None
+        self._envelope, self._body = self.envelope, None
         cursor.move_to(b"", cursor.offset)
         error.partial = self._reply.message(complete=False)
         self._error = error

@@ -15,6 +15,7 @@ from ..model.http import without_query
 
 if TYPE_CHECKING:
     from .deltas import DeltaFacts
+    from .endpoints import Endpoint
     from .reader import Reader
     from .requests.builder import Builder, Parser
     from .samples import Samples
@@ -60,6 +61,16 @@ class Dialect:
     """A regular expression that finds it in a body that is cut inside its first frame."""
     signs_all_reasoning: bool = attrs.field(default=False, kw_only=True)
     """Whether its vendor does, so that unsigned reasoning must be some other model's."""
+    signs_calls: bool = attrs.field(default=False, kw_only=True)
+    """Whether its vendor puts signatures on calls, which it then sends whole."""
+    pauses: tuple[str, ...] = attrs.field(default=(), kw_only=True, repr=False)
+    """Its stop words for a turn that has not failed, but is to be sent back and continued."""
+    client_calls: tuple[str, ...] = attrs.field(default=(), kw_only=True, repr=False)
+    """The types of its `Opaque` blocks that are calls for the client to answer."""
+    endpoints: tuple[Endpoint, ...] | str | None = attrs.field(
+        default=None, kw_only=True, repr=False
+    )
+    """What its clients ask of a gateway apart from replies, such as a list of models."""
     samples: Samples | str | None = attrs.field(default=None, kw_only=True, repr=False)
     """What the test strategies may put in its messages and streams."""
     delta_facts: DeltaFacts | str | None = attrs.field(default=None, kw_only=True, repr=False)

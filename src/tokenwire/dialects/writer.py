@@ -6,9 +6,10 @@ from typing import ClassVar, TypeAlias
 from ..assembly.budget import Budget
 from ..framing.envelopes import Envelope
 from ..json.codec import dumps
-from ..model.blocks import Block, JSONObject, Reasoning, Text, ToolCall
+from ..model.blocks import Block, Image, JSONObject, Reasoning, Text, ToolCall
 from ..model.errors import ErrorKind
-from ..model.message import Message, StopReason, Usage
+from ..model.message import NO_USAGE, Message, StopReason, Usage
+from ..model.request import Request
 
 WriteDelta: TypeAlias = Callable[[str], bytes]
 Streamed: TypeAlias = Text | Reasoning | ToolCall
@@ -33,6 +34,9 @@ class Writer:
     """Spells one response in one dialect. Each method returns the bytes to send."""
 
     stop_words: ClassVar[Mapping[StopReason, str]]
+    """With no word for `INCOMPLETE` or `OTHER`, such an ending is written as an error."""
+    pause_word: ClassVar[str | None] = None
+    """Its word for a turn that is to be continued. With none, that is a turn cut by the limit."""
     stop_reasons: ClassVar[Mapping[str, StopReason]]
     """The reader's table, which says whether a source's own word can be kept."""
     unknown_stop: ClassVar[StopReason] = StopReason.OTHER
@@ -53,6 +57,8 @@ class Writer:
 
     Only a block's end tells that id, so reasoning from the same dialect waits until then.
     """
+    signed_blocks: ClassVar[tuple[type[Block], ...]] = ()
+    """The kinds of block that have a signature field, which clients send back."""
     can_withdraw: ClassVar[bool] = False
     """Whether `close` can say that a block is no part of the reply."""
     carries_delay: ClassVar[bool] = False
@@ -65,6 +71,10 @@ class Writer:
         self.created = created
         self.id: str | None = None
         self.model: str | None = None
+        self.first_usage = NO_USAGE
+        """The counts that were known by `start`."""
+        self.request: Request | None = None
+        """What the client asked, if that is known."""
         self.choices: Sequence[int] = (0,)
         """The numbers of the message and its alternatives, for `finish` and `reply`."""
 
@@ -86,6 +96,18 @@ class Writer:
         before, after = around_hole(dumps(data))
         frame = self.envelope.framer(before, name)
         return lambda text: frame(dumps(text) + after)
+
+    def takes_image(self, image: Image) -> bool:
+        """Whether the dialect has a place in a reply for this image."""
+        return False
+
+    def respelled(self, call: ToolCall) -> Block:
+        """A call in the form of the tool that `request` declared, if that was no plain function."""
+        return call
+
+    def wanted(self, frames: bytes) -> bytes:
+        """Frames from a source of this same dialect, less any that `request` did not ask for."""
+        return frames
 
     def start(self) -> bytes:
         """Begin the stream."""

@@ -9,21 +9,11 @@ import attrs
 
 from ..assembly.budget import Budget
 from ..dialects.registry import dialect_named, dialect_or_stand_in
-from ..dialects.writer import STATUSES, Streamed, WriteDelta
+from ..dialects.writer import Streamed, WriteDelta
 from ..json.codec import dumps
-from ..model.blocks import (
-    Block,
-    BrokenToolCall,
-    Image,
-    Reasoning,
-    Refusal,
-    Text,
-    ToolCall,
-    is_withdrawn,
-)
+from ..model.blocks import Block, BrokenToolCall, Reasoning, Text, ToolCall, is_withdrawn
 from ..model.call_events import CallEvent, Restart
 from ..model.errors import (
-    DeadlineError,
     ErrorKind,
     LimitError,
     MalformedError,
@@ -47,18 +37,18 @@ from ..model.events import (
     ToolCallStart,
 )
 from ..model.limits import DEFAULT_LIMITS, Limits
-from ..model.message import GOOD_ENDINGS, NO_USAGE, Message, StopReason, Usage
-from .arguments import unusable_text
+from ..model.message import GOOD_ENDINGS, NO_USAGE, Message, Origin, StopReason, Usage
+from ..model.request import Request
+from .endings import error_status, status_of, stop_word
+from .porter import Porter
+from .seals import Sealer
 from .sequencer import Deferred, Key, Sequencer, blank_of, discard, is_prose
 
 JSON_TYPE = "application/json"
-BAD_GATEWAY = 502
-_GATEWAY_TIMEOUT = 504
-_FORBIDDEN = 403
 _TEXT, _REASONING = Text(""), Reasoning("")
-_CALLS = frozenset({ToolCall, BrokenToolCall})
 _SILENT = frozenset({Usage, PartialUpdate, RawFrame})
 """These write nothing and may come with every delta, so they do not end a run."""
+_KEY_REFUSED = "the upstream provider refused this gateway's credentials or permissions"
 
 
 class Encoder:
@@ -69,6 +59,9 @@ class Encoder:
         path: of the request, which may call for an envelope other than the usual one.
         source: the dialect that the events were decoded from. If it is another, signatures,
             citations, logprobs and opaque blocks would mean nothing here, and are left out.
+        seal: who made the reply. If given, its signatures are not left out but sealed into the
+            target's own signature fields, for `parse_request` to restore on the next turn.
+        request: what the client asked, from `parse_request`. It says how to spell the reply.
         model: replaces the model's name.
         created: the Unix time to report, since there is no clock here.
         limits: `max_message_size` caps what is held back or kept to be repeated.
@@ -81,37 +74,46 @@ class Encoder:
         stream: bool = True,
         path: str = "",
         source: str | None = None,
+        seal: Origin | None = None,
+        request: Request | None = None,
         model: str | None = None,
         created: int = 0,
         limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         target = dialect_named(dialect)
-        envelope = target.envelope_for(path)
-        self._budget = Budget(limits.max_message_size)
-        writer = target.load_writer()(envelope, self._budget, created)
-        is_same_family = source is not None and dialect_or_stand_in(source).family == target.family
+        made_in = target if source is None else dialect_or_stand_in(source)
+        self.stream = stream
+        self.envelope = target.envelope_for(path)
         self.status = 200
-        self.headers = {"content-type": envelope.content_type if stream else JSON_TYPE}
+        self.headers = {"content-type": self.envelope.content_type if stream else JSON_TYPE}
         self.done = False
         """Whether the response has been ended. Later events write nothing."""
         self.error: StreamError | None = None
         """What it was ended with, unless it ended normally."""
-        self._writer = writer
+        self._budget = Budget(limits.max_message_size)
+        writer = self._writer = target.load_writer()(self.envelope, self._budget, created)
+        writer.request = request
         self._sequencer = Sequencer(writer)
-        self._stream = stream
         self._model = model
-        self._foreign = source is not None and not is_same_family
+        self._seal = seal
+        self._is_relayed = source is not None
+        self._foreign = None if made_in.family == target.family else made_in
         self._streams_calls = stream and writer.streams_arguments
-        self._streams_reasoning = stream and not (writer.names_reasoning and is_same_family)
+        # A seal goes before its call, and a source that signs calls sends them whole anyway.
+        self._holds_calls = seal is not None and made_in.signs_calls
+        keeps_item_ids = self._is_relayed and self._foreign is None and seal is None
+        self._streams_reasoning = stream and not (writer.names_reasoning and keeps_item_ids)
+        self._porter = self._new_porter()
         self._started = self._wrote = self._left_out_choice = False
         self._unended: dict[Key, Streamed] = {}
         self._deferred: dict[Key, Deferred] = {}
         self._kinds: dict[int, set[type[Block]]] = collections.defaultdict(set)
         # Unstreamed, the reply is put together from events, as `Done` may not have retained it.
-        self._blocks: dict[int, dict[int, Block]] = collections.defaultdict(dict)
+        self._blocks: dict[int, dict[float, Block]] = collections.defaultdict(dict)
         # What the latest delta was, and how to write another like it.
         self._run_type: type | None = None
-        self._run_index = self._run_choice = 0
+        self._run_choice = 0
+        self._run_index: float = 0
         self._run_write: WriteDelta = discard
 
     def encode(self, event: CallEvent) -> bytes:
@@ -135,8 +137,21 @@ class Encoder:
 
     def expect_error(self, status: int) -> None:
         """Take on a failed source's status, before its body has said what went wrong."""
-        self.status = _error_status(status)
+        self.status = error_status(status)
         self.headers = {"content-type": JSON_TYPE}
+
+    def passed(self, frames: bytes) -> bytes:
+        """Take whole frames that are sent as the source wrote them, in place of their events.
+
+        Returns those that the client is to get. After this, encode nothing but a `Failed`.
+        """
+        if frames:
+            self._started = self._wrote = True
+        return self._writer.wanted(frames)
+
+    def _new_porter(self) -> Porter:
+        sealer = None if self._seal is None else Sealer(self._seal, self._writer.signed_blocks)
+        return Porter(self._writer, self._foreign, sealer, streams_calls=self._streams_calls)
 
     def _encode(self, event: CallEvent) -> bytes:
         if isinstance(event, (Delta, ToolCallStart, BlockEnd)):
@@ -152,26 +167,29 @@ class Encoder:
                 return self._flow(key, ToolCall(event.id, event.name, {}))[0]
             return self._delta(key, event)
         if isinstance(event, Start):
-            return self._start(event.id, event.model)
+            return self._start(event.id, event.model, event.usage)
         if isinstance(event, Done):
             return self._finish(event.message)
         if isinstance(event, Failed):
             return self._fail(event.error)
         if isinstance(event, Restart):
             return self._restart()
-        return self._writer.keep_alive() if isinstance(event, KeepAlive) and self._stream else b""
+        return self._writer.keep_alive() if isinstance(event, KeepAlive) and self.stream else b""
 
-    def _start(self, id: str | None = None, model: str | None = None) -> bytes:
+    def _start(
+        self, id: str | None = None, model: str | None = None, usage: Usage = NO_USAGE
+    ) -> bytes:
         if self._started:
             return b""
         self._started = True
         self._writer.identify(id, self._model or model)
-        written = self._writer.start() if self._stream else b""
+        self._writer.first_usage = usage
+        written = self._writer.start() if self.stream else b""
         self._wrote = self._wrote or bool(written)
         return written
 
     def _restart(self) -> bytes:
-        if self._stream:
+        if self.stream:
             return self._fail(
                 TruncatedError("the reply was cut, and what was sent cannot be taken back")
             )
@@ -179,6 +197,7 @@ class Encoder:
             kept.clear()
         self._budget.refund(self._budget.limit - self._budget.left)
         self._started = False
+        self._porter = self._new_porter()
         return b""
 
     def _delta(self, key: Key, event: Delta) -> bytes:
@@ -196,7 +215,8 @@ class Encoder:
         """Whatever opens a block, and the function that takes its deltas."""
         self._unended[key] = blank
         if self._flows(blank):
-            return self._sequencer.flow(key, blank)
+            spelled = self._writer.respelled(blank) if isinstance(blank, ToolCall) else blank
+            return self._sequencer.flow(key, spelled if isinstance(spelled, ToolCall) else blank)
         if isinstance(blank, ToolCall):
             return b"", discard
         if key not in self._deferred:
@@ -206,20 +226,30 @@ class Encoder:
     def _flows(self, blank: Streamed) -> bool:
         """Whether a block's deltas are written as they come."""
         if isinstance(blank, ToolCall):
-            return self._streams_calls
-        return self._stream if isinstance(blank, Text) else self._streams_reasoning
+            is_plain = isinstance(self._writer.respelled(blank), ToolCall)
+            return self._streams_calls and is_plain and not self._holds_calls
+        return self.stream if isinstance(blank, Text) else self._streams_reasoning
 
     def _end(self, key: Key, original: Block) -> bytes:
         self._kinds[key[0]].add(type(original))
         blank = self._unended.pop(key, None)
         has_begun = blank is not None
+        was_sent = blank is not None and self._flows(blank)
         if is_withdrawn(original):
-            return self._withdraw(key, original, was_sent=blank is not None and self._flows(blank))
-        if (block := self._portable(original, has_begun)) is None:
+            return self._withdraw(key, original, was_sent=was_sent)
+        if (block := self._porter.port(int(key[1]), original, has_deltas=has_begun)) is None:
             return b""
+        if (carrier := self._porter.carrier_for(original)) is None:
+            return self._write(key, block, has_begun)
+        choice, index = key
+        if was_sent:
+            return self._write(key, block, has_begun) + self._write((choice, index + 0.5), carrier)
+        return self._write((choice, index - 0.5), carrier) + self._write(key, block, has_begun)
+
+    def _write(self, key: Key, block: Block, has_begun: bool = False) -> bytes:
         if key in self._deferred and is_prose(block):
             block, has_begun = attrs.evolve(block, text=self._deferred.pop(key).release()), False
-        if not self._stream:
+        if not self.stream:
             self._budget.keep(block)
             self._blocks[key[0]][key[1]] = block
             return b""
@@ -237,31 +267,11 @@ class Encoder:
         """Leave out a block that is no part of the reply, or fail if it is too late for that."""
         if key in self._deferred:
             self._deferred.pop(key).release()
-        if self._writer.can_withdraw and not self._foreign and self._sequencer.is_open(key):
+        if self._writer.can_withdraw and self._foreign is None and self._sequencer.is_open(key):
             return self._sequencer.end(key, block)
         if was_sent:
             return self._fail(TruncatedError("the source took back a block that had been sent"))
         return b""
-
-    def _portable(self, block: Block, has_deltas: bool) -> Block | None:
-        """A block as the target can carry it."""
-        if isinstance(block, BrokenToolCall):
-            if not (self._streams_calls or self._writer.exposes_broken_calls):
-                return None
-            return BrokenToolCall(block.id, block.name, unusable_text(block), block.reason)
-        if isinstance(block, Refusal) and not self._writer.has_refusals:
-            return Text(block.text)
-        if isinstance(block, Reasoning) and (self._foreign or (block.redacted and has_deltas)):
-            return Reasoning(block.text) if block.text or has_deltas else None
-        if not self._foreign:
-            return block
-        if isinstance(block, (Text, Refusal)):
-            return _TEXT if has_deltas and isinstance(block, Text) else type(block)(block.text)
-        if isinstance(block, ToolCall):
-            return ToolCall(block.id, block.name, block.arguments)
-        if isinstance(block, Image):
-            return Image(data=block.data, media_type=block.media_type, url=block.url)
-        return None
 
     def _finish(self, message: Message) -> bytes:
         if not message.complete:
@@ -270,18 +280,26 @@ class Encoder:
             raise MalformedError("the source's only choice is not number 0, and was not retained")
         writer = self._writer
         written = [self._start(message.id, message.model)]
-        if not self._stream and message.model:  # another model may have taken the reply over
+        if not self.stream and message.model:  # another model may have taken the reply over
             writer.identify(writer.id, self._model or message.model)
         replies = (message, *message.alternatives) if writer.has_choices else (message,)
         # These go through `encode`, so that a fault in one keeps the bytes of those before it.
         written += map(self.encode, self._missing_ends(replies))
         if not self.done:
-            numbers = _choice_numbers(set(self._kinds), len(replies))
-            first, *others = map(self._ending, replies, numbers)
-            ending = attrs.evolve(first, alternatives=tuple(others)) if others else first
-            written.append(writer.end(ending, numbers, stream=self._stream))
-            self.done = True
+            try:
+                written.append(self._last_bytes(replies))
+            except ProviderError as failure:
+                written.append(self._fail(failure))
         return b"".join(written)
+
+    def _last_bytes(self, replies: tuple[Message, ...]) -> bytes:
+        self._check_losses(replies[0])
+        numbers = _choice_numbers(set(self._kinds), len(replies))
+        first, *others = map(self._ending, replies, numbers)
+        ending = attrs.evolve(first, alternatives=tuple(others)) if others else first
+        last = self._writer.end(ending, numbers, stream=self.stream)
+        self.done = True
+        return last
 
     def _missing_ends(self, replies: tuple[Message, ...]) -> list[BlockEnd]:
         """A decoder ends every block, but events that were filtered or made by hand may not."""
@@ -292,28 +310,21 @@ class Encoder:
                 for index, block in enumerate(reply.blocks)
             ]
         return [
-            BlockEnd(index, _never_ended(blank), choice)
+            BlockEnd(int(index), _never_ended(blank), choice)
             for (choice, index), blank in self._unended.items()
         ]
 
+    def _check_losses(self, message: Message) -> None:
+        if (message.stop_reason or StopReason.STOP) in GOOD_ENDINGS:
+            if (loss := self._porter.fatal_loss()) is not None:
+                why = f"{loss}, which the client's dialect cannot carry"
+                raise ProviderError(why, should_retry=False, partial=message)
+
     def _ending(self, message: Message, choice: int) -> Message:
         """A choice with the target's word for why it stopped."""
-        writer, kinds = self._writer, self._kinds[choice]
-        reason = message.stop_reason or StopReason.STOP
-        if reason in GOOD_ENDINGS:
-            if BrokenToolCall in kinds and not writer.exposes_broken_calls:
-                reason = StopReason.LENGTH  # the one word that makes clients leave a call alone
-            elif kinds & _CALLS:
-                reason = StopReason.TOOL_CALLS
-        word = writer.stop_words[reason]
-        if reason is StopReason.REFUSAL and writer.has_refusals:
-            if Refusal in kinds and not kinds & _CALLS:
-                word = writer.stop_words[StopReason.STOP]  # the refusal itself says why
-        own = None if self._foreign else message.raw_stop_reason
-        if own and writer.stop_reasons.get(own, writer.unknown_stop) is reason:
-            word = own
+        word = stop_word(self._writer, message, self._kinds[choice], self._foreign)
         blocks = tuple(block for _, block in sorted(self._blocks[choice].items()))
-        extra = None if self._foreign else message.extra
+        extra = message.extra if self._foreign is None else None
         return Message(blocks=blocks, raw_stop_reason=word, usage=message.usage, extra=extra)
 
     def _fail(self, error: StreamError) -> bytes:
@@ -322,15 +333,17 @@ class Encoder:
         self._budget.refund(math.inf)  # the error must get out, even if it is that this ran out
         reported = error if isinstance(error, ProviderError) else ProviderError("")
         kind, text, delay = reported.kind, reported.detail or str(error), reported.retry_after
+        if kind is ErrorKind.AUTH and self._is_relayed:
+            text = _KEY_REFUSED  # the source's words may quote its key, which we do not know here
         by_status = not 200 <= reported.status < 300
-        if self._stream and (self._wrote or not by_status):
+        if self.stream and (self._wrote or not by_status):
             if delay is not None and not writer.carries_delay:
                 text = f"Retry after {delay:.3f}s. {text}"  # it is too late for a header
             replies = (error.partial, *error.partial.alternatives)
             whole = {call.id for reply in replies for call in reply.tool_calls}
             frame = self._start() + self._sequencer.spoil(whole)
             return frame + writer.fail(kind, text, delay)
-        self.status = self._status_of(error)
+        self.status = status_of(writer, error)
         self.headers = {
             "content-type": JSON_TYPE,
             # The openai and anthropic clients would otherwise go by the status alone.
@@ -341,24 +354,6 @@ class Encoder:
             self.headers["retry-after"] = str(math.ceil(delay))
             self.headers["retry-after-ms"] = str(round(delay * 1000))
         return dumps(writer.error_body(kind, text, delay))
-
-    def _status_of(self, error: StreamError) -> int:
-        if not isinstance(error, ProviderError):
-            return _GATEWAY_TIMEOUT if isinstance(error, DeadlineError) else BAD_GATEWAY
-        usual, given = self._writer.statuses[error.kind], error.status
-        if 200 <= given < 300:
-            return usual
-        # The source's status stays if it is a more exact way to say the same thing.
-        if error.kind is ErrorKind.AUTH:
-            return given if given == _FORBIDDEN else usual
-        if error.kind in (ErrorKind.SERVER, ErrorKind.INVALID_REQUEST):
-            return usual if given in STATUSES.values() else _error_status(given)
-        return usual
-
-
-def _error_status(status: int) -> int:
-    """The status to pass on for a failed one. A redirect is not ours to pass on."""
-    return status if 400 <= status < 600 else BAD_GATEWAY
 
 
 def _choice_numbers(seen: set[int], count: int) -> list[int]:
@@ -393,7 +388,7 @@ def events_of(message: Message, *, delta_size: int | None = None) -> Iterator[Ev
         size = delta_size or len(text) or 1
         return [text[start : start + size] for start in range(0, len(text), size)]
 
-    yield Start(message.id, message.model)
+    yield Start(message.id, message.model, usage=message.usage)
     for choice, reply in enumerate((message, *message.alternatives)):
         for index, block in enumerate(reply.blocks):
             if isinstance(block, (Text, Reasoning)):

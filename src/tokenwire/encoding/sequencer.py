@@ -13,8 +13,8 @@ from ..dialects.writer import Streamed, WriteDelta, Writer
 from ..model.blocks import Block, BrokenToolCall, Reasoning, Text, ToolCall
 from .arguments import Arguments, contradiction
 
-Key: TypeAlias = tuple[int, int]
-"""A block's choice and index."""
+Key: TypeAlias = tuple[int, float]
+"""A block's choice and index. One that the encoder adds lies between two of the source's."""
 
 
 class Deferred:

@@ -3,18 +3,21 @@
 from typing import Unpack
 
 from ..decoding.decoder import Chunk, Decoder, ResponseOptions
+from ..framing.splitter import as_bytes
 from ..model.errors import StreamError
 from ..model.limits import DEFAULT_LIMITS
 from .encoder import Encoder
+from .forwarder import Forwarder
 
 
 class Translator:
     """Translates as the bytes arrive. A cut or failed source ends in the target's own error.
 
+    Within one dialect, the source's own frames are passed on, unless an option changes the reply.
     It takes `Decoder`'s keywords, and `Encoder`'s `stream`, `model` and `created`.
     """
 
-    __slots__ = ("_encoder", "decoder")
+    __slots__ = ("_encoder", "_forwarder", "decoder")
 
     def __init__(
         self,
@@ -38,6 +41,9 @@ class Translator:
         )
         if not 200 <= (status := options.get("status", 200)) < 300:
             self._encoder.expect_error(status)
+        is_changed = model or options.get("markup") or options.get("tool_names")
+        may_pass = source == target and not is_changed
+        self._forwarder = Forwarder(self.decoder, self._encoder, may_pass=may_pass)
 
     @property
     def status(self) -> int:
@@ -60,11 +66,9 @@ class Translator:
 
     def feed(self, chunk: Chunk) -> bytes:
         """Take the source's next bytes, and return those to send on, which may be none."""
-        events = self.decoder.feed(chunk)
-        if len(events) == 1:
-            return self._encoder.encode(events[0])
-        return b"".join(map(self._encoder.encode, events))
+        data = chunk if type(chunk) is bytes else as_bytes(chunk)
+        return self._forwarder.write(data, self.decoder.feed(data))
 
     def finish(self, cause: BaseException | None = None) -> bytes:
         """Mark the end of input, and return the last bytes. `cause` is why it stopped early."""
-        return b"".join(map(self._encoder.encode, self.decoder.finish(cause)))
+        return self._forwarder.write(b"", self.decoder.finish(cause))

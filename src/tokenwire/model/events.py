@@ -7,7 +7,7 @@ import attrs
 from .blocks import Block
 from .changes import Change
 from .errors import StreamError
-from .message import Message, Usage
+from .message import NO_USAGE, Message, Usage
 
 
 @attrs.frozen
@@ -16,6 +16,8 @@ class Start:
 
     id: str | None = None
     model: str | None = None
+    usage: Usage = attrs.field(default=NO_USAGE, kw_only=True, eq=False, repr=False)
+    """The counts that came in the same frame. A `Usage` event follows with them too."""
 
 
 @attrs.frozen(weakref_slot=False)

@@ -132,6 +132,11 @@ class Router:
             if self._providers.setdefault(configured.name, configured) is not configured:
                 raise RequestError(f"two providers are named {configured.name!r}")
 
+    @property
+    def providers(self) -> tuple[Provider, ...]:
+        """Those that it was given, in order."""
+        return tuple(self._providers.values())
+
     def route(self, name: str) -> Provider:
         """The provider for "name" or "name/model"."""
         label, _, model = name.partition("/")

@@ -82,9 +82,9 @@ class Report:
             yield from _block_rows(other, reasoning)
 
     def measure_rows(self, stream: TextIO, *, timeline: bool) -> Iterator[Row]:
-        if usage := _usage(self.message.usage):
+        if usage := usage_in_words(self.message.usage):
             yield "usage", usage, "normal"
-        if wasted := _usage(self.message.failed_usage):
+        if wasted := usage_in_words(self.message.failed_usage):
             yield "failed tries", wasted, "normal"
         timing = self.timing
         if timing.total is None:
@@ -209,7 +209,7 @@ def _clipped(text: str) -> str:
     return safe_line(text[:_LONGEST_VALUE]) + (f" ... and {rest:,} more" if rest > 0 else "")
 
 
-def _usage(usage: Usage) -> str:
+def usage_in_words(usage: Usage) -> str:
     def side(total: int | None, word: str, shares: dict[str, int | None]) -> str:
         details = ", ".join(f"{count:,} {name}" for name, count in shares.items() if count)
         return "" if total is None else f"{total:,} {word}" + (f" ({details})" if details else "")

@@ -2,6 +2,12 @@
 
 from ...model.blocks import Block, JSONObject, Opaque, Reasoning, Refusal, Text, ToolCall
 
+UNSIGNED = "dW5zaWduZWQ="
+"""Written for reasoning with no signature, and read as none. It is "unsigned" in base64.
+
+With an empty signature, some clients drop the block, and another shows it as the answer.
+"""
+
 
 def block_json(block: Block) -> JSONObject | None:
     """`None` for a block that has no such form."""

@@ -11,6 +11,7 @@ from ...model.blocks import JSONObject
 from ...model.message import StopReason
 from ..indexed import IndexedReader
 from ..reader import Reported, Unrecognised, count, raise_for_base_resp, stop_table, total
+from .blocks import UNSIGNED
 
 STOP_REASONS = stop_table(
     STOP="end_turn stop_sequence",
@@ -138,7 +139,8 @@ class AnthropicReader(IndexedReader):
             if kind == "redacted_thinking":
                 out.update(draft, redacted=True)
             out.append(draft, self._string(block, "thinking"))
-            if signature := self._string(block, "data" if draft.redacted else "signature"):
+            signature = self._string(block, "data" if draft.redacted else "signature")
+            if signature and signature != UNSIGNED:
                 out.sign(draft, signature)
         elif kind == "tool_use":
             id, name = self._string(block, "id"), self._string(block, "name")
@@ -177,7 +179,7 @@ class AnthropicReader(IndexedReader):
     def _rare_delta(self, index: int, delta: _Delta, draft: Draft | None) -> None:
         out = self.out
         if delta.type == "signature_delta":
-            if delta.signature:
+            if delta.signature and delta.signature != UNSIGNED:
                 out.sign(draft or self._unannounced(index, ReasoningDraft), delta.signature)
         elif delta.type == "citations_delta" and delta.citation is not None:
             if type(draft) is not TextDraft:

@@ -1,11 +1,13 @@
 """Blocks to Anthropic events and replies."""
 
+import attrs
+
 from ...json.codec import present
 from ...model.blocks import Block, JSONObject, Reasoning, Text, is_withdrawn
 from ...model.errors import ErrorKind
 from ...model.message import Message, Usage
 from ..writer import HOLE, STATUSES, Streamed, WriteDelta, Writer, uncached_input, words_for
-from .blocks import block_json
+from .blocks import UNSIGNED, block_json
 from .read import STOP_REASONS
 
 _ERROR_TYPES = {
@@ -24,16 +26,17 @@ class AnthropicWriter(Writer):
         TOOL_CALLS="tool_use",
         LENGTH="max_tokens",
         REFUSAL="refusal",
-        INCOMPLETE="pause_turn",
-        OTHER="other",
     )
+    pause_word = "pause_turn"
+    signed_blocks = (Reasoning,)
     stop_reasons = STOP_REASONS
     statuses = STATUSES | {ErrorKind.OVERLOADED: 529, ErrorKind.QUOTA_EXHAUSTED: 402}
     sequential = can_withdraw = True
     _index = -1
 
     def start(self) -> bytes:
-        return self._event("message_start", message=self.reply(Message()))
+        inputs = attrs.evolve(self.first_usage, output_tokens=None, reasoning_tokens=None)
+        return self._event("message_start", message=self.reply(Message(usage=inputs)))
 
     def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
         if isinstance(block, Text):
@@ -52,8 +55,8 @@ class AnthropicWriter(Writer):
         deltas: list[JSONObject] = []
         if isinstance(block, Text):
             deltas = [{"type": "citations_delta", "citation": cited} for cited in block.citations]
-        elif isinstance(block, Reasoning) and block.signature and not block.redacted:
-            deltas = [{"type": "signature_delta", "signature": block.signature}]
+        elif isinstance(block, Reasoning) and not block.redacted:
+            deltas = [{"type": "signature_delta", "signature": block.signature or UNSIGNED}]
         return b"".join(map(self._delta, deltas)) + self._event(
             "content_block_stop", index=self._index
         )
@@ -75,7 +78,7 @@ class AnthropicWriter(Writer):
             "type": "message",
             "role": "assistant",
             "model": self.model or "",
-            "content": [data for block in message.blocks if (data := block_json(block))],
+            "content": [data for block in message.blocks if (data := _reply_json(block))],
             **_ending(message),
             "usage": _usage(message.usage),
         }
@@ -98,6 +101,12 @@ class AnthropicWriter(Writer):
 
     def _event(self, kind: str, **fields: object) -> bytes:
         return self.frame({"type": kind, **fields}, kind)
+
+
+def _reply_json(block: Block) -> JSONObject | None:
+    if isinstance(block, Reasoning) and not block.signature:
+        block = attrs.evolve(block, signature=UNSIGNED)
+    return block_json(block)
 
 
 def _ending(message: Message) -> JSONObject:

@@ -8,6 +8,7 @@ DIALECT = Dialect(
     reader=f"{__name__}.read:BedrockReader",
     builder=f"{__name__}.request:BedrockBuilder",
     writer=f"{__name__}.write:BedrockWriter",
+    endpoints=f"{__name__}.endpoints:ENDPOINTS",
     samples=f"{__name__}.samples:SAMPLES",
     envelopes=(AWS_FRAMES,),
     paths="/converse(-stream)?",

@@ -17,12 +17,15 @@ class BedrockWriter(Writer):
         LENGTH="max_tokens",
         REFUSAL="content_filtered",
         INCOMPLETE="malformed_model_output",
-        OTHER="other",
     )
+    signed_blocks = (Reasoning,)
     stop_reasons = STOP_REASONS
     statuses = STATUSES | {ErrorKind.AUTH: 403, ErrorKind.QUOTA_EXHAUSTED: 400}
     sequential = True
     _index = 0
+
+    def takes_image(self, image: Image) -> bool:
+        return bool(image.data)
 
     def start(self) -> bytes:
         return self._event("messageStart", role="assistant")

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import attrs
 
-from ...json.codec import present
-from ...model.blocks import Block, JSONObject, Reasoning, Text, ToolCall
+from ...json.codec import dumps, present
+from ...model.blocks import Block, Image, JSONObject, Reasoning, Text, ToolCall
 from ...model.errors import ErrorKind
 from ...model.message import NO_USAGE, Message, Usage
 from ..writer import HOLE, Streamed, WriteDelta, Writer, words_for
@@ -34,8 +34,12 @@ class GeminiWriter(Writer):
         OTHER="OTHER",
     )
     stop_reasons = STOP_REASONS
+    signed_blocks = (Reasoning, Text, ToolCall)
     streams_arguments = False
     has_choices = carries_delay = True
+
+    def takes_image(self, image: Image) -> bool:
+        return bool(image.data)
 
     def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
         assert not isinstance(block, ToolCall)
@@ -78,6 +82,10 @@ class GeminiWriter(Writer):
         status = _ERROR_STATUSES.get(kind, "INVALID_ARGUMENT")
         code = self.statuses[kind]
         return {"error": present(code=code, message=text, status=status, details=details or None)}
+
+    def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
+        # Bare JSON, as Gemini itself sends. Google's JavaScript client skips one after "data:".
+        return dumps(body) + b"\n"
 
     def _chunk(self, block: Block, choice: int) -> JSONObject:
         return self._body([_candidate(Message(blocks=(block,)), choice)])

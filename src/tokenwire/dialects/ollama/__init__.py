@@ -8,6 +8,7 @@ DIALECT = Dialect(
     reader=f"{__name__}.read:OllamaReader",
     builder=f"{__name__}.request:OllamaBuilder",
     writer=f"{__name__}.write:OllamaWriter",
+    endpoints=f"{__name__}.endpoints:ENDPOINTS",
     samples=f"{__name__}.samples:SAMPLES",
     delta_facts=f"{__name__}.deltas:FACTS",
     envelopes=(NDJSON, SSE),

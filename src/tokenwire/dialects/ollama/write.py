@@ -27,12 +27,13 @@ class OllamaWriter(Writer):
         TOOL_CALLS="stop",
         LENGTH="length",
         REFUSAL="content_filter",
-        INCOMPLETE="incomplete",
-        OTHER="other",
     )
     stop_reasons = STOP_REASONS
     statuses = STATUSES | {ErrorKind.QUOTA_EXHAUSTED: 402}
     streams_arguments = False
+
+    def takes_image(self, image: Image) -> bool:
+        return bool(image.data)
 
     def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
         assert not isinstance(block, ToolCall)

@@ -1,6 +1,7 @@
 """Blocks to Chat chunks and replies."""
 
 import collections
+import re
 from collections.abc import Iterable
 
 import attrs
@@ -27,6 +28,8 @@ from .blocks import call_json, reasoning_fields
 from .read import STOP_REASONS
 
 _MAX_CHOICES = 128  # the largest `n` that OpenAI takes
+_has_no_choices = re.compile(rb'"choices": ?\[\]').search
+_split_frames = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)").split
 
 
 class ChatWriter(Writer):
@@ -35,9 +38,8 @@ class ChatWriter(Writer):
         TOOL_CALLS="tool_calls",
         LENGTH="length",
         REFUSAL="content_filter",
-        INCOMPLETE="aborted",
-        OTHER="other",
     )
+    signed_blocks = (Reasoning, ToolCall)
     stop_reasons = STOP_REASONS
     exposes_broken_calls = has_choices = has_refusals = True
 
@@ -46,6 +48,19 @@ class ChatWriter(Writer):
         self._call_counts = {0: 0}
         self._call_indexes: dict[tuple[int, str], int] = {}
         self._details = self._images = 0
+
+    def takes_image(self, image: Image) -> bool:
+        return True
+
+    def wanted(self, frames: bytes) -> bytes:
+        if self._streams_usage or not _has_no_choices(frames):
+            return frames
+        return b"".join(frame for frame in _split_frames(frames) if not _has_no_choices(frame))
+
+    @property
+    def _streams_usage(self) -> bool:
+        """Programs that did not ask for usage take `choices[0]` of every chunk."""
+        return self.request is None or self.request.streams_usage is not False
 
     def start(self) -> bytes:
         return self._chunk({"role": "assistant", "content": ""}, 0)
@@ -92,7 +107,7 @@ class ChatWriter(Writer):
         chunks += [
             self._chunk({}, n, finish_reason=choice.raw_stop_reason) for n, choice in choices
         ]
-        if message.usage != NO_USAGE:
+        if message.usage != NO_USAGE and self._streams_usage:
             last = self._body("chat.completion.chunk", [], usage=_usage(message.usage))
             chunks.append(self.frame(last))
         return b"".join(chunks) + self.envelope.frame(b"[DONE]")

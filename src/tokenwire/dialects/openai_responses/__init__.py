@@ -7,9 +7,14 @@ DIALECT = Dialect(
     reader=f"{__name__}.read:ResponsesReader",
     builder=f"{__name__}.request:ResponsesBuilder",
     writer=f"{__name__}.write:ResponsesWriter",
+    endpoints=f"{__name__}.endpoints:ENDPOINTS",
     samples=f"{__name__}.samples:SAMPLES",
     delta_facts=f"{__name__}.deltas:FACTS",
     vendor="openai",
     paths="/responses",
+    client_calls=(
+        *("custom_tool_call", "computer_call", "local_shell_call", "shell_call"),
+        *("apply_patch_call", "tool_search_call", "mcp_approval_request"),
+    ),
     marks=rb'"type": ?"response\.|"object": ?"response"|event: ?response\.',
 )

@@ -1,5 +1,6 @@
 """Blocks to Responses events and replies. Each block is one output item."""
 
+import functools
 from types import MappingProxyType
 
 import attrs
@@ -8,6 +9,7 @@ from ...assembly.budget import Budget
 from ...framing.envelopes import Envelope
 from ...json.codec import dumps, present
 from ...model.blocks import (
+    CUSTOM_CALL,
     Block,
     BrokenToolCall,
     Image,
@@ -20,6 +22,7 @@ from ...model.blocks import (
 )
 from ...model.errors import ErrorKind
 from ...model.message import NO_USAGE, Message, StopReason, Usage
+from ...model.request import Tool
 from ..openai_forms import arguments_text, openai_error
 from ..writer import HOLE, Streamed, WriteDelta, Writer, around_hole, words_for
 from .read import INCOMPLETE_REASONS
@@ -38,9 +41,8 @@ class ResponsesWriter(Writer):
         TOOL_CALLS="completed",
         LENGTH="max_output_tokens",
         REFUSAL="content_filter",
-        INCOMPLETE="incomplete",
-        OTHER="other",
     )
+    signed_blocks = (Reasoning,)
     stop_reasons = MappingProxyType({"completed": StopReason.STOP, **INCOMPLETE_REASONS})
     unknown_stop = StopReason.INCOMPLETE
     sequential = exposes_broken_calls = has_refusals = names_reasoning = True
@@ -53,6 +55,33 @@ class ResponsesWriter(Writer):
         self._pieces: list[str] = []
         self._place: JSONObject = {}
         """The fields that tie an event to the open item."""
+
+    def takes_image(self, image: Image) -> bool:
+        return bool(image.data)
+
+    def respelled(self, call: ToolCall) -> Block:
+        declared = self._tool_extras.get(call.name, {})
+        if namespace := declared.get("namespace"):
+            extra = {**(call.extra or {}), "namespace": namespace["name"]}
+            call = attrs.evolve(call, name=namespace["tool"], extra=extra)
+        if CUSTOM_CALL not in declared:
+            return call
+        text = call.arguments.get("input")
+        item = present(
+            type=CUSTOM_CALL,
+            id=f"ctc_{call.id}"[:64],
+            call_id=call.id,
+            name=call.name,
+            namespace=namespace and namespace["name"],
+            input=text if isinstance(text, str) else arguments_text(call),
+            status="completed",
+        )
+        return Opaque(CUSTOM_CALL, item)
+
+    @functools.cached_property
+    def _tool_extras(self) -> dict[str, JSONObject]:
+        tools = self.request.tools if self.request is not None else ()
+        return {tool.name: tool.extra for tool in tools if isinstance(tool, Tool) and tool.extra}
 
     def start(self) -> bytes:
         response = self._response("in_progress", [])
@@ -236,8 +265,9 @@ def _usage(usage: Usage) -> JSONObject:
         "input_tokens": input,
         "output_tokens": output,
         "total_tokens": input + output,
-        "input_tokens_details": present(
-            cached_tokens=usage.cache_read_tokens or 0, cache_write_tokens=usage.cache_write_tokens
-        ),
+        "input_tokens_details": {
+            "cached_tokens": usage.cache_read_tokens or 0,
+            "cache_write_tokens": usage.cache_write_tokens or 0,
+        },
         "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
     }

@@ -122,6 +122,12 @@ class AsyncStream(CallView):
         finally:
             self._one_reader.release()
 
+    def take_waiting(self) -> list[CallEvent]:
+        """The events that have arrived but not been taken, to handle them all at once."""
+        waiting = list(self._events)
+        self._events.clear()
+        return waiting
+
     async def result(self) -> Message:
         """Read to the end, and return the reply or raise its error."""
         async with self:

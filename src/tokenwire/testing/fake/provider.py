@@ -13,7 +13,7 @@ from ...providers.provider import Provider
 from ...providers.routing import ProviderOptions, provider
 from .faults import ErrorStatus
 from .replies import Entry, Response, as_reply, response_for
-from .server import ReceivedRequest, Server
+from .server import ReceivedRequest, Server, listen
 
 ScriptEntry: TypeAlias = Entry | Callable[[ReceivedRequest], Entry]
 Script: TypeAlias = ScriptEntry | Iterable[ScriptEntry]
@@ -75,7 +75,7 @@ class FakeProvider:
     def start(self) -> Self:
         if self._server is None:
             host, port = self._address
-            self._server = Server(host, port, self._answer)
+            self._server = Server(listen(host, port), self._answer)
             name = f"[{host}]" if ":" in host else host
             self._url = f"http://{name}:{self._server.server_address[1]}"
         return self

@@ -50,22 +50,29 @@ class ReceivedRequest:
         return json.loads(self.body)
 
 
-class Server(socketserver.ThreadingTCPServer):
-    """Listens from the moment it is made, with a thread for each connection, until `stop`."""
+def listen(host: str, port: int) -> socket.socket:
+    """A socket that is listening. Port 0 is any free one."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
 
-    allow_reuse_address = True
-    request_queue_size = socket.SOMAXCONN
+
+class Server(socketserver.ThreadingTCPServer):
+    """Serves from the moment it is made, with a thread for each connection, until `stop`."""
+
     timeout = 0
 
-    def __init__(self, host: str, port: int, answer: Callable[[ReceivedRequest], Response]) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    def __init__(
+        self, listener: socket.socket, answer: Callable[[ReceivedRequest], Response]
+    ) -> None:
         self.answer = answer
         self.stopping = threading.Event()
         self.connections: dict[socket.socket, int] = {}
         """The open ones, each with its number."""
         self._accepted = 0
         self._workers: list[threading.Thread] = []
-        super().__init__((host, port), _Handler)
+        super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
         self._alarm, self._bell = socket.socketpair()
         self._acceptor = threading.Thread(target=self._accept, name="fake provider", daemon=True)
         self._acceptor.start()

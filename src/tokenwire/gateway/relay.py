@@ -1,0 +1,333 @@
+"""One exchange of a gateway: a client's request in any dialect, answered by any upstream.
+
+    client's request --parse--> Request --route, build--> Call --> upstream
+    client's response <--write-- events of the Call <-------------+
+
+The response is held back until the upstream has given content. Until then nothing is promised, so
+a failed attempt can be made again unseen, and the last failure can still have its own status.
+Once bytes are out there are no more retries, and a failure ends the stream in the client's error.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypedDict, Unpack
+
+import attrs
+
+from ..calls.call import CONTENT_EVENTS, Call
+from ..calls.policy import Retry, Timeouts
+from ..calls.recording import Recorder
+from ..decoding.decoder import Headers, lower_case
+from ..dialects.dialect import Dialect
+from ..dialects.registry import dialect_named
+from ..encoding.encoder import Encoder
+from ..encoding.forwarder import Forwarder
+from ..markup.parser import Markup
+from ..model.call_events import CallEvent, Retrying
+from ..model.errors import RequestError, StreamError, TokenwireError, TruncatedError
+from ..model.events import Failed
+from ..model.http import without_query
+from ..model.limits import DEFAULT_LIMITS, Limits
+from ..model.message import NO_USAGE, NOTHING_ARRIVED, Message, Origin, Usage
+from ..model.request import Request, Turn
+from ..providers.provider import Provider
+from ..providers.routing import Router
+from .access import keys_shown
+from .answers import Answer, dialect_at, own_answer, refusal
+from .parse import parse_request
+from .store import ReasoningStore, Trail
+from .upstreams import Upstreams
+
+_LONGEST_HOLD = 10.0
+"""Seconds after which an upstream's keep-alives go on, or proxies would drop the quiet client."""
+_STREAM_HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+
+
+class RelayOptions(TypedDict, total=False):
+    """The keywords of a `Relay` that are the same for every exchange."""
+
+    store: ReasoningStore | None
+    """Remembers reasoning for clients that cannot send it back."""
+    rewrite: Callable[[Request], Request] | None
+    """Changes each request before it is routed. It may raise `RequestError` to refuse one."""
+    retry: Retry
+    timeouts: Timeouts
+    limits: Limits
+    record: Recorder | None
+    """Is given the upstream's side of each exchange."""
+
+
+class _Refused(RequestError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class _TappedCall(Call):
+    """A call that keeps the bytes that it is given, for a relay to pass on."""
+
+    arrived: list[bytes]
+
+    def data(self, chunk: bytes, now: float) -> list[CallEvent]:
+        self.arrived.append(chunk)
+        return super().data(chunk, now)
+
+
+class Relay:
+    """Turns one HTTP request from a client into a `Call`, and that call's events into a response.
+
+    If `call` is `None`, send `status`, `headers` and `answer`, and the exchange is over. Otherwise
+    drive `call` as any other, and give its events to `write`. A bad request never raises: it is
+    answered with an error in the client's own dialect.
+
+    Args:
+        upstream: a provider, whose model replaces the client's; or a router, to choose by model.
+        path: with its query, and still percent-encoded.
+        now: the time on the clock that will be given to `call`.
+        created: the Unix time to report in the reply.
+        caller: who is asking, for the `store`. By default it is the key that the client sent.
+    """
+
+    def __init__(
+        self,
+        upstream: Provider | Router,
+        method: str,
+        path: str,
+        headers: Headers,
+        body: bytes,
+        *,
+        now: float = 0.0,
+        created: int = 0,
+        caller: str | None = None,
+        **options: Unpack[RelayOptions],
+    ) -> None:
+        self.status = 200
+        self.headers: dict[str, str] = {}
+        """Send these and `status` with the first bytes. They can change until then."""
+        self.answer = b""
+        """The whole body, if there is no `call`."""
+        self.done = False
+        """Whether the response has ended."""
+        self.error: TokenwireError | None = None
+        """The verdict, once `done`: why the client did not get a whole reply, or `None`."""
+        self.dialect: str | None = None
+        """The client's."""
+        self.provider: Provider | None = None
+        """Where the request was routed, with the model that was asked for."""
+        self.dropped: tuple[str, ...] = ()
+        """What the upstream could not take, and so was left out or changed."""
+        self.seconds_to_first_byte: float | None = None
+        self.seconds = 0.0
+        """How long the exchange took, once `done`."""
+        self._call: _TappedCall | None = None
+        self._path = path
+        self._began_at = now
+        self._created = created
+        self._options = options
+        self._trail: Trail | None = None
+        self._forwarder: Forwarder | None = None
+        self._held: list[bytes] | None = []
+        """What has been written but not returned. `None` once the response has begun."""
+        self._has_content = False
+        try:
+            self._begin(Upstreams(upstream), method, lower_case(headers), body, caller)
+        except RequestError as error:
+            self._call, self.error = None, error
+            status = error.status if isinstance(error, _Refused) else 400
+            self._answer_with(refusal(path, status, str(error)))
+
+    @property
+    def call(self) -> Call | None:
+        """The call to the upstream, or `None` if the relay has answered by itself."""
+        return self._call
+
+    @property
+    def usage(self) -> Usage:
+        """What the upstream has reported so far, over all attempts."""
+        return NO_USAGE if self._call is None else self._call.usage
+
+    @property
+    def message(self) -> Message:
+        """The upstream's reply, or as much of it as has arrived."""
+        return NOTHING_ARRIVED if self._call is None else self._call.partial
+
+    def write(self, events: Sequence[CallEvent], now: float) -> bytes:
+        """Take all the events of one of the call's reports, and return the bytes to send on."""
+        call = self._call
+        if call is None or self.done:
+            return b""
+        chunk = b"".join(call.arrived)
+        call.arrived.clear()
+        if self._held is None and self._forwarder is not None:
+            data = self._forwarder.write(chunk, events)
+        else:
+            data = self._hold_or_begin(call, chunk, events, now)
+        if self._encoder.done:
+            self._end(call, now)
+        return data
+
+    def abort(self, reason: str, now: float) -> bytes:
+        """End early, as when the client has left. Returns the bytes of an error that says why."""
+        if self._call is None or self.done:
+            return b""
+        self._call.abandon(now)
+        error = TruncatedError(reason, partial=self._call.partial)
+        data = self._fail_with_status(error) if self._held is not None else b""
+        data = data or self._encoder.encode(Failed(error))
+        self._end(self._call, now)
+        return data
+
+    # The request
+
+    def _begin(
+        self,
+        upstreams: Upstreams,
+        method: str,
+        headers: dict[str, str],
+        body: bytes,
+        caller: str | None,
+    ) -> None:
+        path = self._path
+        if headers.get("content-encoding", "identity") != "identity":
+            raise _Refused(415, "the request's body must not be compressed")
+        dialect = dialect_at(path) if method == "POST" else None
+        if dialect is None:
+            answer = own_answer(method, path, headers, body, upstreams.model_names())
+            if answer is None:
+                raise _Refused(404, f"nothing is served at {method} {without_query(path)[:200]!a}")
+            self._answer_with(answer)
+            return
+        self.dialect = dialect.name
+        request = parse_request(dialect.name, body, path=path, headers=headers)
+        if (rewrite := self._options.get("rewrite")) is not None:
+            request = rewrite(request)
+        provider = self.provider = upstreams.serving(request.model)
+        if provider is None:
+            known = ", ".join(upstreams.model_names())
+            raise _Refused(404, f"the model {(request.model or '')[:200]!a} is not one of: {known}")
+        # A vendor's own signatures can go to the client only if they could be no other's.
+        is_native = dialect_named(provider.dialect).family == dialect.family
+        self._is_sealed = not is_native or len(upstreams.signers_in(dialect.family)) > 1
+        if not self._is_sealed:
+            request = _with_turns(request, lambda turn: _made_by(provider, turn))
+        elif (store := self._options.get("store")) is not None:
+            if caller is None:
+                caller = "\n".join(keys_shown(path, headers))
+            request = self._with_recalled_turns(request, store, caller)
+        self._request = attrs.evolve(request, model=provider.model)
+        self._prepare_call(dialect, provider)
+
+    def _with_recalled_turns(self, request: Request, store: ReasoningStore, caller: str) -> Request:
+        trail = self._trail = Trail(caller, request)
+
+        def recalled(turn: Turn) -> Turn:
+            key = trail.walk(turn)
+            if isinstance(turn, Message) and _is_unclaimed(turn):
+                return store.recall(key, turn)
+            return turn
+
+        return _with_turns(request, recalled)
+
+    def _prepare_call(self, dialect: Dialect, provider: Provider) -> None:
+        options = self._options
+        reads_calls = provider.markup is not None and provider.markup.format not in (
+            "think",
+            "none",
+        )
+        may_pass = not self._is_sealed and provider.dialect == dialect.name and not reads_calls
+        call = self._call = _TappedCall(
+            provider,
+            self._request,
+            retry=options.get("retry", Retry()),
+            timeouts=options.get("timeouts", Timeouts()),
+            stream=bool(self._request.streamed),
+            unseen=True,
+            record=options.get("record"),
+            limits=options.get("limits", DEFAULT_LIMITS),
+            markup=Markup("none") if may_pass else None,
+        )
+        call.arrived = []
+        self._may_pass = may_pass and not call.renames_tools
+        self.dropped = call.prepare().dropped
+        self._client_dialect = dialect.name
+        self._maker = Origin(provider.dialect, provider.owner, asked_model=provider.model)
+        self._encoder = self._new_encoder(stream=bool(self._request.streamed))
+
+    def _answer_with(self, answer: Answer) -> None:
+        self.status, self.headers, self.answer = answer.status, answer.headers, answer.body
+        self.done = True
+
+    # The response
+
+    def _new_encoder(self, *, stream: bool) -> Encoder:
+        return Encoder(
+            self._client_dialect,
+            stream=stream,
+            path=self._path,
+            source=self._maker.dialect,
+            seal=self._maker if self._is_sealed else None,
+            request=self._request,
+            created=self._created,
+            limits=self._options.get("limits", DEFAULT_LIMITS),
+        )
+
+    def _hold_or_begin(
+        self, call: Call, chunk: bytes, events: Sequence[CallEvent], now: float
+    ) -> bytes:
+        assert self._held is not None
+        kinds = set(map(type, events))
+        if Retrying in kinds:
+            self._held, self._forwarder, self._has_content = [], None, False
+            self._encoder = self._new_encoder(stream=self._encoder.stream)
+            return b""
+        if events and isinstance(events[-1], Failed):
+            return self._fail_with_status(events[-1].error)
+        if self._forwarder is None:
+            if call.decoder is None:
+                return b""
+            self._forwarder = Forwarder(call.decoder, self._encoder, may_pass=self._may_pass)
+        if data := self._forwarder.write(chunk, events):
+            self._held.append(data)
+        if self._encoder.error is not None:
+            return self._fail_with_status(self._encoder.error)
+        self._has_content = self._has_content or not kinds.isdisjoint(CONTENT_EVENTS)
+        is_due = self._has_content or self._encoder.done or now - self._began_at >= _LONGEST_HOLD
+        if not (self._held and is_due):
+            return b""
+        call.commit()
+        return self._begin_response(b"".join(self._held), now)
+
+    def _fail_with_status(self, error: StreamError) -> bytes:
+        self._encoder = self._new_encoder(stream=False)
+        data = self._encoder.encode(Failed(error))
+        self.status, self.headers, self._held = self._encoder.status, self._encoder.headers, None
+        return data
+
+    def _begin_response(self, data: bytes, now: float) -> bytes:
+        self._held = None
+        self.seconds_to_first_byte = now - self._began_at
+        self.headers = self._encoder.headers | (_STREAM_HEADERS if self._encoder.stream else {})
+        return data
+
+    def _end(self, call: Call, now: float) -> None:
+        self.done, self.error = True, self._encoder.error
+        self.seconds = now - self._began_at
+        store = self._options.get("store")
+        if not call.done:  # the reply cannot be translated, so the rest is of no use
+            call.abandon(now)
+        elif self.error is None and store is not None and self._trail is not None:
+            store.keep(self._trail.walk(call.partial), call.partial)
+
+
+def _with_turns(request: Request, change: Callable[[Turn], Turn]) -> Request:
+    return attrs.evolve(request, messages=[change(turn) for turn in request.messages])
+
+
+def _is_unclaimed(turn: Message) -> bool:
+    """Whether a parsed turn had no seal to say who made it."""
+    return turn.origin is not None and turn.origin.provider is None
+
+
+def _made_by(provider: Provider, turn: Turn) -> Turn:
+    if isinstance(turn, Message) and _is_unclaimed(turn):
+        return attrs.evolve(turn, origin=Origin(provider.dialect, provider.owner))
+    return turn
