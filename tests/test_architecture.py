@@ -8,7 +8,7 @@ import pytest
 import tokenwire
 
 SOURCE = Path(tokenwire.__file__).parent
-CORE = ["model", "framing", "json", "assembly", "dialects", "markup", "decoding", "encoding"]
+CORE = ["model", "json", "framing", "assembly", "dialects", "markup", "decoding", "encoding"]
 CORE += ["http", "providers", "calls", "tools", "gateway"]
 LAYERS = [*CORE, "extras", "lazy", "processes", "captures", "drivers", "testing", "cli"]
 IO_MODULES = set(

@@ -33,10 +33,18 @@ def calls_of(message):
     return [(call.name, call.arguments) for call in message.tool_calls]
 
 
+def has_failed(written):
+    """Whether the model failed to finish, in a word that the target does not have."""
+    sent = written.by.decoder.partial
+    is_pause = sent.raw_stop_reason in ("pause_turn", "compaction", "CONTINUATION")
+    is_foreign = sent.origin.dialect != written.dialect
+    return is_foreign and sent.stop_reason in ("incomplete", "other") and not is_pause
+
+
 def assert_faithful(written):
     sent, got = written.by.decoder.partial, written.read()
     assert all(call in calls_of(sent) for call in got.calls)
-    if not sent.complete:
+    if not sent.complete or has_failed(written):
         assert isinstance(got.error, ProviderError)
         return
     message = got.whole

@@ -9,6 +9,7 @@ from tests.support.translating import DIALECTS, encoded, translated
 from tokenwire import ErrorKind, Failed, Image, Message, ProviderError, Text, TextDelta, events_of
 
 SAMPLE = 90
+ANEW = {"model": "m"}  # or a source in the same dialect would be passed on, oddities and all
 pytestmark = [
     pytest.mark.parametrize("target", DIALECTS),
     pytest.mark.parametrize("stream", [True, False]),
@@ -24,10 +25,11 @@ def sample():
 
 def assert_read_alike(written):
     sent = written.by.decoder.partial
-    if not sent.complete:
+    if not sent.ended_well and written.by.error is not None:
         with pytest.raises(official.ERRORS[written.dialect]):
             official.read(written)
         return
+    assert sent.complete
     seen = official.read(written)
     assert seen.text == sent.text + sent.refusal
     if sent.broken_tool_calls:
@@ -41,7 +43,7 @@ def test_clients_see_the_same_text_and_calls_or_raise(target, stream, cut):
     for case in sample()[:: 2 if cut else 1]:
         body = case.body[: len(case.body) // 2] if cut else case.body
         try:
-            assert_read_alike(translated(case.dialect, target, body, stream=stream, **case.head))
+            assert_read_alike(translated(case.dialect, target, body, stream=stream, **case.head, **ANEW))
         except BaseException as error:
             error.add_note(repr(case))
             raise
@@ -50,7 +52,7 @@ def test_clients_see_the_same_text_and_calls_or_raise(target, stream, cut):
 def test_clients_read_unicode_line_breaks_and_repaired_arguments(target, stream):
     text = ["a\u2028", "b\u2029\x85", "c\x1c\r"]
     reply = CHAT.reply(("text", text), ("call", ['{"a":"\u2028\n', "\\", 'd"}']), ("call", []))
-    written = translated("openai-chat", target, CHAT.body(*reply), stream=stream)
+    written = translated("openai-chat", target, CHAT.body(*reply), stream=stream, **ANEW)
     assert len(written.by.decoder.result().tool_calls) == 2
     assert_read_alike(written)
 
@@ -58,7 +60,7 @@ def test_clients_read_unicode_line_breaks_and_repaired_arguments(target, stream)
 def test_clients_read_past_keep_alives(target, stream):
     first, *rest = CHAT.reply(("text", "ab"))
     body = CHAT.body(b": ping\n\n", first, b": ping\n\n", *rest)
-    assert official.read(translated("openai-chat", target, body, stream=stream)).text == "ab"
+    assert official.read(translated("openai-chat", target, body, stream=stream, **ANEW)).text == "ab"
 
 
 def test_clients_read_past_images(target, stream):

@@ -17,6 +17,7 @@ from typing import Literal, TypeAlias
 import attrs
 
 from ..model.blocks import Block, JSONObject
+from ..model.message import StopReason
 
 
 @attrs.define
@@ -47,6 +48,8 @@ class Samples:
     would merge; or only what there was of each kind, since a reply has one field for each."""
     block_extra: Callable[[Block, str], JSONObject] | None = None
     """The `extra` that a block is read back with, given a word that is unique to that block."""
+    endings: tuple[StopReason, ...] = (StopReason.STOP, StopReason.LENGTH, StopReason.REFUSAL)
+    """The ways for a turn with no calls to end that it has a word of its own for."""
     usage: tuple[str, ...] = ()
     """Which of "cache_read", "cache_write" and "reasoning" it counts."""
     always_counts: bool = False

@@ -5,10 +5,8 @@ under a digest of who asked, all that they had said, and what the reply showed t
 that repeats all of that finds it. If two different replies fit, neither is given.
 """
 
-import collections
 import hashlib
 import json
-import threading
 from collections.abc import Iterable, Iterator
 
 import attrs
@@ -30,17 +28,27 @@ _ENTRY_BYTES = 1024
 """About what the objects of an entry take, beyond its text."""
 
 
+@attrs.define
+class _Shelf:
+    """The replies that look alike, by their calls' ids. `None` marks ids that two of them had."""
+
+    replies: dict[tuple[str, ...], Message | None] = attrs.Factory(dict)
+    size: int = 0
+
+
 class ReasoningStore:
     """A bounded, in-memory record of replies with reasoning. Any threads may share it.
 
-    When it holds more than about `max_bytes`, it forgets the replies that were used longest ago.
+    It holds about `max_bytes` at most, and forgets first what has not been used of late.
     """
 
     def __init__(self, max_bytes: int = 64 << 20) -> None:
-        self._max_bytes = max_bytes
-        self._size = 0
-        self._lock = threading.Lock()
-        self._shelves: collections.OrderedDict[bytes, _Shelf] = collections.OrderedDict()
+        # When the recent half is full, it becomes the older half. Each step is one operation on a
+        # dict, so threads need no lock: a race can only miscount a size.
+        self._half = max_bytes // 2
+        self._recent: dict[bytes, _Shelf] = {}
+        self._older: dict[bytes, _Shelf] = {}
+        self._recent_size = 0
 
     def keep(self, key: bytes, reply: Message) -> None:
         """File a reply, if it has anything that a client could lose."""
@@ -48,30 +56,23 @@ class ReasoningStore:
             return
         reply = Message(blocks=reply.blocks, origin=reply.origin, model=reply.model)
         size = len(to_json(reply)) + _ENTRY_BYTES
-        with self._lock:
-            shelf = self._shelves.setdefault(key, _Shelf())
-            self._shelves.move_to_end(key)
-            ids = _call_ids(reply)
-            if ids not in shelf.replies:
-                shelf.replies[ids] = reply
-                shelf.size += size
-                self._size += size
-            elif shelf.replies[ids] != reply:
-                shelf.replies[ids] = None
-            while self._size > self._max_bytes:
-                self._size -= self._shelves.popitem(last=False)[1].size
+        shelf = self._used(key) or self._recent.setdefault(key, _Shelf())
+        ids = _call_ids(reply)
+        if shelf.size + size > self._half or shelf.replies.setdefault(ids, reply) != reply:
+            shelf.replies[ids] = None
+            size = _ENTRY_BYTES
+        shelf.size += size
+        self._count(size)
 
     def recall(self, key: bytes, echo: Message) -> Message:
         """The reply that a client's turn is an echo of, or that turn if this is not certain."""
+        if (shelf := self._used(key)) is None:
+            return echo
         ids = _call_ids(echo)
-        with self._lock:
-            if (shelf := self._shelves.get(key)) is None:
-                return echo
-            self._shelves.move_to_end(key)
-            if all(id.startswith(INVENTED_ID_PREFIX) for id in ids):  # the client keeps no ids
-                fitting = list(shelf.replies.values())
-            else:
-                fitting = [shelf.replies.get(ids)]
+        if all(id.startswith(INVENTED_ID_PREFIX) for id in ids):  # the client keeps no ids
+            fitting = list(shelf.replies.values())
+        else:
+            fitting = [shelf.replies.get(ids)]
         if len(fitting) != 1 or fitting[0] is None:
             return echo
         # The client's results refer to the ids that it has.
@@ -82,13 +83,19 @@ class ReasoningStore:
         ]
         return attrs.evolve(fitting[0], blocks=tuple(blocks))
 
+    def _used(self, key: bytes) -> _Shelf | None:
+        shelf = self._recent.get(key)
+        if shelf is None and (shelf := self._older.get(key)) is not None:
+            if shelf.size > self._half:
+                return None  # one conversation must not keep the store for ever
+            shelf = self._recent.setdefault(key, shelf)
+            self._count(shelf.size)
+        return shelf
 
-@attrs.define
-class _Shelf:
-    """The replies that look alike, by their calls' ids. `None` marks ids that two of them had."""
-
-    replies: dict[tuple[str, ...], Message | None] = attrs.Factory(dict)
-    size: int = 0
+    def _count(self, size: int) -> None:
+        self._recent_size += size
+        if self._recent_size > self._half:
+            self._older, self._recent, self._recent_size = self._recent, {}, 0
 
 
 def _call_ids(message: Message) -> tuple[str, ...]:

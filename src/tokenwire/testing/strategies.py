@@ -40,7 +40,7 @@ _AWKWARD = (
     *('"', "\\", "\\u", "{", "}", "\n\n", "data: ", "[DONE]"),
 )
 _MAX_BLOCKS = 5
-_PORTABLE_ENDINGS = (StopReason.STOP, StopReason.LENGTH, StopReason.REFUSAL, StopReason.INCOMPLETE)
+_PORTABLE = Samples(endings=(StopReason.STOP, StopReason.LENGTH), has_id=False)
 _words = st.text(string.ascii_lowercase + string.digits, min_size=1, max_size=8)
 _blobs = st.binary(min_size=1, max_size=12).map(lambda data: base64.b64encode(data).decode())
 
@@ -129,11 +129,11 @@ def _usages(draw: st.DrawFn, samples: Samples) -> Usage:
 def messages(draw: st.DrawFn, dialect: str | None = None) -> Message:
     """Whole messages that come back equal from `encode` and `decode`, streamed or not.
 
-    With no dialect, they have only what all six carry: text, reasoning, calls, a stop reason, and
+    With no dialect, they have only what all carry: text, reasoning, calls, a stop reason, and
     the input and output counts. Those come back equal, but a dialect may add ids of its own.
     A dialect that has no `samples` gets text, with whatever else it proves to carry.
     """
-    samples = samples_of(dialect) if dialect else Samples(has_id=False)
+    samples = samples_of(dialect) if dialect else _PORTABLE
     choices = [_BLOCKS[each] if isinstance(each, str) else st.just(each) for each in samples.blocks]
     blocks = _arranged(samples, draw(st.lists(st.one_of(choices), max_size=_MAX_BLOCKS)))
     kinds = set(map(type, blocks))
@@ -141,7 +141,7 @@ def messages(draw: st.DrawFn, dialect: str | None = None) -> Message:
         blocks = [block for block in blocks if not isinstance(block, ToolCall)]
         reason = StopReason.REFUSAL
     else:
-        endings = [StopReason.TOOL_CALLS] if ToolCall in kinds else _PORTABLE_ENDINGS
+        endings = (StopReason.TOOL_CALLS,) if ToolCall in kinds else samples.endings
         reason = draw(st.sampled_from(endings))
     id = draw(_words) if samples.has_id else None
     blocks = [_identified(samples, id, place, block) for place, block in enumerate(blocks)]
