@@ -20,6 +20,8 @@ from tokenwire import (
     tool_result,
     user,
 )
+from tokenwire.dialects import registry
+from tokenwire.dialects.dialect import Dialect
 
 PARSED = [CHAT, ANTHROPIC]
 ACCEPTED = [
@@ -117,9 +119,10 @@ def test_a_bad_body_is_refused_with_the_place(place, body, complaint):
         parse_request(place.dialect, body)
 
 
-def test_a_dialect_with_no_parser_says_so():
-    with pytest.raises(RequestError, match="gemini dialect has no parser"):
-        parse_request("gemini", {})
+def test_a_dialect_with_no_parser_says_so(monkeypatch):
+    monkeypatch.setitem(registry._dialects, "mute", Dialect("mute", reader=""))
+    with pytest.raises(RequestError, match="mute dialect has no parser"):
+        parse_request("mute", {})
 
 
 WORDS = st.sampled_from(

@@ -51,6 +51,20 @@ class Dialect:
     """The same for those that ask for a stream, if the request's "stream" field does not say."""
     streams_by_default: bool = attrs.field(default=False, kw_only=True)
     """Whether a request with no "stream" field gets a stream."""
+    model_in_path: str | None = attrs.field(default=None, kw_only=True, repr=False)
+    """The same for those that name the model, which is the expression's first group."""
+    kept_headers: tuple[str, ...] = attrs.field(default=(), kw_only=True, repr=False)
+    """The request headers, in lower case, that `parse_request` keeps. Each is a list of words."""
+    advisory_fields: tuple[str, ...] = attrs.field(default=(), kw_only=True, repr=False)
+    """Request fields that another dialect can do without. A dotted path names an inner one."""
+    thinking_field: str = attrs.field(default="thinking", kw_only=True, repr=False)
+    """The dotted path of the request's object that holds the settings for thinking."""
+    stored_state: tuple[str, ...] = attrs.field(default=(), kw_only=True, repr=False)
+    """Request fields, and types of block, that stand for content that only one vendor has."""
+    optional_tools: str | None = attrs.field(default=None, kw_only=True, repr=False)
+    """A regular expression for the types of built-in tool that agents offer on every request."""
+    private_line: str | None = attrs.field(default=None, kw_only=True, repr=False)
+    """A regular expression for a first line of system text that is meant only for its vendor."""
     marks: bytes | None = attrs.field(default=None, kw_only=True)
     """A regular expression that finds it in a body that is cut inside its first frame."""
     signs_all_reasoning: bool = attrs.field(default=False, kw_only=True)

@@ -1,8 +1,19 @@
-"""A vendor's request body to a `Request`."""
+"""A vendor's request to a `Request`.
+
+A dialect's parser reads the body. What the path and the headers say is added here, by the facts
+that each `Dialect` declares.
+"""
 
 import codecs
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import unquote
 
+import attrs
+
+from ..dialects.dialect import Dialect, path_ends_in
 from ..dialects.registry import dialect_named
+from ..http.headers import checked_headers, joined_headers
 from ..json.codec import loads
 from ..json.repair import BadJSON, mend_surrogates
 from ..model.blocks import JSONObject
@@ -12,28 +23,72 @@ from ..model.message import Origin
 from ..model.request import Request
 from ..providers.vendors import vendor_named
 
+_LONGEST_PATH = 4096  # Bedrock's model ids, the longest, have up to 2,048 characters
+
 
 def parse_request(
-    dialect: str, body: JSONObject | bytes | str, *, provider: str | None = None
+    dialect: str,
+    body: JSONObject | bytes | str,
+    *,
+    path: str | None = None,
+    headers: Mapping[str, str] | Iterable[tuple[str, str]] | None = None,
+    provider: str | None = None,
 ) -> Request:
     """The inverse of `Provider.build`. Fields that we do not model are kept in `Request.extra`.
 
+    `path` is the URL's path as it was sent, where some dialects name the model and ask for a
+    stream. Of `headers`, only those that the dialect defines are kept, and never a credential.
     `provider` says whose signatures the history holds. By default it is the dialect's own vendor.
+
+    Raises `RequestError`, naming the place, for a request that is not well formed.
     """
     try:
-        parse = dialect_named(dialect).load_parser()
+        facts = dialect_named(dialect)
     except ValueError as unknown:
         raise RequestError(str(unknown)) from None
     if provider is not None and (vendor := vendor_named(provider)) is not None:
         provider = vendor.name
+    request = _parse_body(facts, body, Origin(dialect, provider))
+    path = (path or "").partition("?")[0]  # the query may hold a key
+    if len(path) > _LONGEST_PATH:
+        raise RequestError(f"the path is longer than {_LONGEST_PATH:,} characters")
+    path = unquote(path)
+    return attrs.evolve(
+        request,
+        model=_model_in(path, facts) or request.model,
+        streamed=path_ends_in(path, facts.streaming_paths) or request.streamed,
+        streams_usage=request.streams_usage is not False,
+        vendor_headers=_vendor_headers(request, headers or {}, facts),
+    )
+
+
+def _parse_body(facts: Dialect, body: JSONObject | bytes | str, origin: Origin) -> Request:
+    parse = facts.load_parser()
     if isinstance(body, list):
         raise RequestError('the body must be an object: pass a list as {"messages": [...]}')
     try:
         if isinstance(body, str | bytes | bytearray | memoryview):
             data = mend_surrogates(body).encode() if isinstance(body, str) else bytes(body)
             body = loads(data.removeprefix(codecs.BOM_UTF8), DEFAULT_LIMITS.max_depth)[0]
-        return parse(body, Origin(dialect, provider))
+        return parse(body, origin)
     except BadJSON as fault:
         raise RequestError(f"the request body is not valid JSON: {fault}") from None
     except RecursionError:
         raise RequestError("the request body is nested too deeply") from None
+
+
+def _model_in(path: str, facts: Dialect) -> str | None:
+    if facts.model_in_path is None:
+        return None
+    found = re.search(f"(?:{facts.model_in_path})/?$", path)
+    return found[1] if found else None
+
+
+def _vendor_headers(
+    request: Request, headers: Mapping[str, str] | Iterable[tuple[str, str]], facts: Dialect
+) -> dict[str, str] | None:
+    """The headers that mean something, joined with any that the parser found in the body."""
+    pairs = headers.items() if isinstance(headers, Mapping) else headers
+    kept = [(name, value) for name, value in pairs if name.lower() in facts.kept_headers]
+    kept += (request.vendor_headers or {}).items()
+    return dict(checked_headers(joined_headers(kept))) or None

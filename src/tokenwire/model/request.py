@@ -190,6 +190,10 @@ class Request:
     """Set by `parse_request`: the fields that we do not model."""
     streamed: bool | None = attrs.field(default=None, repr=False)
     """Set by `parse_request`: whether the sender asked for a stream. `build` ignores it."""
+    streams_usage: bool | None = attrs.field(default=None, repr=False)
+    """Set by `parse_request`: false if the sender asked for a stream that has no usage in it."""
+    vendor_headers: Mapping[str, str] | None = attrs.field(default=None, hash=False, repr=False)
+    """Set by `parse_request`: headers that mean something to one vendor, and go to no other."""
 
     def __attrs_post_init__(self) -> None:
         for name in ("max_tokens", "top_k", "seed"):

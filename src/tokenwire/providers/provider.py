@@ -101,6 +101,7 @@ class Provider:
         key_header = (self.vendor.key_header or builder.key_header).lower()
         headers |= self._credentials(key_header, given)
         headers |= given
+        headers |= checked_headers(builder.merged_headers())
         http = HTTPRequest("POST", self._url(builder), headers, body, key_header=key_header)
         if self.signer is not None:
             http = self.signer(http)

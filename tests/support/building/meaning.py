@@ -8,7 +8,7 @@ import json
 
 def meaning(dialect, body):
     body = _without_nulls(body)
-    for name in ("stream", "stream_options", "model"):
+    for name in ("stream", "stream_options", "model", "anthropic_version"):
         body.pop(name, None)
     for name, neutral in {"temperature": 1, "top_p": 1, "n": 1, "tools": []}.items():
         if body.get(name) == neutral:

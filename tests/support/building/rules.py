@@ -69,7 +69,8 @@ def _responses(place, body):
     waiting = []
     for item, following in itertools.pairwise([*items, {"role": "user"}]):
         if item["type"] == "reasoning":
-            assert item["id"] and item["encrypted_content"]
+            assert item["encrypted_content"]
+            assert ("id" in item) == ("id" in following), "half of a pair has an id"
             assert following.get("role", "assistant") == "assistant"
             assert following["type"] != "function_call_output"
         elif item["type"].endswith("_call") and item.get("call_id"):

@@ -13,6 +13,12 @@ DIALECT = Dialect(
     delta_facts=f"{__name__}.deltas:FACTS",
     envelopes=(SSE, NDJSON, AWS_CHUNKS),
     paths="/v1/messages|:(streamR|r)awPredict",
+    streaming_paths=":streamRawPredict|/invoke-with-response-stream",
+    model_in_path="/models?/(.+)(?::(?:streamR|r)awPredict|/invoke(?:-with-response-stream)?)",
+    kept_headers=("anthropic-beta",),
+    optional_tools=r"(web_search|web_fetch|advisor|tool_search_tool)_\w+",
+    # Claude Code's, which holds a hash that changes with every request.
+    private_line=r"x-anthropic-billing-header:.*\n*",
     marks=rb'"type": ?"message(?:_start)?"|event: ?message_start',
     signs_all_reasoning=True,
 )

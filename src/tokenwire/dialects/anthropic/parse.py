@@ -15,12 +15,10 @@ from ...model.blocks import (
 )
 from ...model.message import Message, Origin
 from ...model.request import (
-    EFFORTS,
     ForceTool,
     JSONOutput,
     Request,
     SystemMessage,
-    Thinking,
     Tool,
     ToolChoice,
     ToolResult,
@@ -28,14 +26,16 @@ from ...model.request import (
     UserMessage,
     VendorTool,
 )
+from ..requests.claude import take_betas, take_thinking
 from ..requests.parsing import Fields
 
 
 def parse(data: JSONObject, origin: Origin) -> Request:
     body = Fields(data, "body")
     config = body.inner("output_config")
-    thinking, output = _thinking(body, config), _output(config)
+    thinking, output = take_thinking(body, config), _output(config)
     body.keep("output_config", config.rest())
+    body.discard("anthropic_version")  # each cloud has its own, which the builder knows
     choice = body.inner("tool_choice")
     serial = choice.take("disable_parallel_tool_use", bool)
     system = body.take("system", str) if isinstance(body.peek("system"), str) else None
@@ -54,22 +54,11 @@ def parse(data: JSONObject, origin: Origin) -> Request:
         stop=body.take("stop_sequences", list[str], ()),
         output=output,
         thinking=thinking,
+        vendor_headers=take_betas(body),
         streamed=body.take("stream", bool, False),
         origin=origin,
         extra=body.rest(),
     )
-
-
-def _thinking(body: Fields, config: Fields) -> Thinking | None:
-    fields = body.inner("thinking")
-    kind = fields.take("type", Literal["enabled", "adaptive", "disabled", "between_tools"])
-    thinking: Thinking | None = "off" if kind else None
-    if kind == "enabled":
-        thinking = fields.take("budget_tokens", int, "on")
-    elif kind == "adaptive":
-        thinking = config.take("effort", str) if config.peek("effort") in EFFORTS else "on"
-    body.keep("thinking", fields.rest())
-    return thinking
 
 
 def _output(config: Fields) -> JSONOutput | None:
@@ -129,6 +118,7 @@ def _result(block: Fields, origin: Origin) -> ToolResult:
 
 def _text(block: Fields) -> Text:
     block.take("type", Literal["text"])
+    block.discard("parsed_output")  # the SDK adds it to a reply, and the API refuses it
     citations = tuple(block.take("citations", list[JSONObject], ()))
     return Text(
         block.need("text", str), citations=citations, cache=block.cache(), extra=block.rest()

@@ -5,7 +5,7 @@ from ...model.blocks import Content, Image, JSONObject, Opaque, Resource, Text
 from ...model.request import EFFORTS, ForceTool, Tool, VendorTool
 from ..requests.builder import Builder, extend_last
 from ..requests.caching import add_markers, marked, marked_blocks
-from ..requests.claude import claude_thinking, input_schema
+from ..requests.claude import BETA_HEADER, betas, claude_thinking, input_schema
 from ..requests.content import (
     EMPTY_RESULT,
     after_results,
@@ -79,6 +79,15 @@ class AnthropicBuilder(Builder):
             return {"accept": "application/json"}
         return {**super().headers(), "anthropic-version": VERSION}
 
+    def merged_headers(self) -> dict[str, str]:
+        names = [] if self.target.quirks.is_invoke_model else self._betas()
+        return {BETA_HEADER: ",".join(names)} if names else {}
+
+    def _betas(self) -> list[str]:
+        # The vendor's own table of models says which it hosts. A model's name alone does not.
+        is_host = self.target.vendor == "anthropic" or self.rules.family == "claude"
+        return betas(self, is_claude_host=is_host)
+
     def takes_system_steps(self) -> bool:
         return self.rules.system_turns
 
@@ -117,8 +126,8 @@ class AnthropicBuilder(Builder):
             )
         if not quirks.is_invoke_model:
             fields["stream"] = target.stream
-        elif betas := target.headers.get("anthropic-beta"):
-            fields["anthropic_beta"] = [beta.strip() for beta in betas.split(",")]
+        elif self._betas():
+            fields["anthropic_beta"] = self._betas()
         return fields
 
     def _output_config(self, thinking: JSONObject | None) -> JSONObject:

@@ -9,15 +9,15 @@ from ...model.blocks import Content, Image, JSONObject, Opaque, Resource, Text
 from ...model.request import ForceTool, Tool, VendorTool
 from ..requests.builder import Builder, extend_last
 from ..requests.caching import KEY, add_markers, marked, marked_blocks
-from ..requests.claude import claude_thinking, input_schema
+from ..requests.claude import betas, claude_thinking, input_schema
 from ..requests.content import EMPTY_RESULT, after_results, file_name, fits_result, simplified
 from ..requests.steps import Answer, AssistantStep, HistoryRules, UserStep
 from ..requests.thinking import effort_word, nearest_effort, parsed_effort
 from .blocks import block_json
 from .layout import with_cache_points, with_results_apart, without_markers
 
-_IMAGE_FORMATS = {f"image/{name}": name for name in ("png", "jpeg", "gif", "webp")}
-_VIDEO_FORMATS = {
+IMAGE_FORMATS = {f"image/{name}": name for name in ("png", "jpeg", "gif", "webp")}
+VIDEO_FORMATS = {
     **{f"video/{name}": name for name in ("mp4", "webm", "mpeg")},
     "video/quicktime": "mov",
     "video/x-matroska": "mkv",
@@ -27,7 +27,7 @@ _VIDEO_FORMATS = {
 }
 _TOP_K_FIELDS = {"claude": "top_k", "nova": "inferenceConfig.topK"}
 _OFFICE = "application/vnd.openxmlformats-officedocument"
-_DOCUMENT_FORMATS = {
+DOCUMENT_FORMATS = {
     "application/pdf": "pdf",
     "application/msword": "doc",
     "application/vnd.ms-excel": "xls",
@@ -73,6 +73,8 @@ class BedrockBuilder(Builder):
         if top_k_field and "top_k" in inference:
             model_fields |= _nested(top_k_field, inference.pop("top_k"))
         inference |= present(maxTokens=max_tokens, stopSequences=self.request.stop or None)
+        if self.family == "claude":
+            model_fields |= present(anthropic_beta=betas(self, is_claude_host=True) or None)
         tools = self._tools()
         if tools and self.request.tool_choice == "none":
             model_fields["tool_choice"] = {"type": "none"}
@@ -201,18 +203,19 @@ class BedrockBuilder(Builder):
         part = simplified(part)
         block: JSONObject
         if isinstance(part, Text):
-            block = {"text": part.text}
+            guarded = (part.extra or {}).get("guardContent")
+            block = {"guardContent": guarded} if guarded else {"text": part.text}
         elif isinstance(part, Opaque):
             block = dict(part.data)
         elif isinstance(part, Image):
-            block = {"image": self._media(part, part.url, _IMAGE_FORMATS)}
+            block = {"image": self._media(part, part.url, IMAGE_FORMATS)}
         elif (part.media_type or "").startswith("video/"):
-            block = {"video": self._media(part, part.uri, _VIDEO_FORMATS)}
+            block = {"video": self._media(part, part.uri, VIDEO_FORMATS)}
         else:
             self._documents += 1  # names must be unique, and hold few kinds of character
             words = re.findall(r"[A-Za-z0-9()\[\]-]+", file_name(part))
             name = f"{' '.join(words)[:150].strip()} ({self._documents})".strip()
-            block = {"document": {"name": name, **self._media(part, part.uri, _DOCUMENT_FORMATS)}}
+            block = {"document": {"name": name, **self._media(part, part.uri, DOCUMENT_FORMATS)}}
         return marked(block, part.cache)
 
     def _media(

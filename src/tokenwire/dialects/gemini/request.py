@@ -62,13 +62,17 @@ class GeminiBuilder(Builder):
         if not plan.on:
             by_level = rules.thinking_off == "minimal"
             return {"thinkingLevel": "MINIMAL"} if by_level else {"thinkingBudget": 0}
+        if self.is_passed_on and self.request.thinking == "on":
+            return None  # the sender's own fields say it, and leave the amount to the model
         level: str | None = None
         if plan.effort:
             level = nearest_effort(plan.effort, ("minimal", "low", "medium", "high", "xhigh"))
         elif rules.thinking_off == "minimal":  # the level is its only switch
             level = effort_word(plan, rules)
         return present(
-            includeThoughts=True, thinkingBudget=plan.budget, thinkingLevel=level and level.upper()
+            includeThoughts=None if self.is_passed_on else True,
+            thinkingBudget=plan.budget,
+            thinkingLevel=level and level.upper(),
         )
 
     def _tools(self) -> list[JSONObject]:
@@ -115,7 +119,9 @@ class GeminiBuilder(Builder):
 
     def _result(self, answer: Answer, own: bool) -> tuple[JSONObject, list[Content]]:
         text, media = split_text(answer.parts)
-        response = {"error" if answer.is_error else "output": text}
+        response = (answer.extra or {}).get("response")  # a parsed result's own object
+        if not isinstance(response, dict):
+            response = {"error" if answer.is_error else "output": text}
         fields = present(
             id=wire_id(answer.call) if own else None, name=answer.call.name, response=response
         )

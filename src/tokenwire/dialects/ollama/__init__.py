@@ -8,10 +8,17 @@ DIALECT = Dialect(
     reader=f"{__name__}.read:OllamaReader",
     builder=f"{__name__}.request:OllamaBuilder",
     writer=f"{__name__}.write:OllamaWriter",
+    parser=f"{__name__}.parse:parse",
     samples=f"{__name__}.samples:SAMPLES",
     delta_facts=f"{__name__}.deltas:FACTS",
     envelopes=(NDJSON, SSE),
     paths="/api/(chat|generate)",
     streams_by_default=True,
+    advisory_fields=(
+        *("keep_alive", "truncate", "shift"),
+        # These say how to load the model.
+        *("options.num_ctx", "options.num_batch", "options.num_keep", "options.num_thread"),
+        *("options.num_gpu", "options.main_gpu", "options.use_mmap", "options.use_mlock"),
+    ),
     marks=rb'"created_at": ?"',
 )

@@ -4,11 +4,9 @@ from typing import Literal
 
 import attrs
 
-from ...assembly.drafts import CallDraft
-from ...json.codec import dumps
-from ...json.repair import mend_surrogates
 from ...model.blocks import (
     CUSTOM_CALL,
+    INLINE,
     Block,
     Content,
     Image,
@@ -21,23 +19,26 @@ from ...model.blocks import (
     split_data_url,
 )
 from ...model.errors import RequestError
-from ...model.limits import DEFAULT_LIMITS
 from ...model.message import Message, Origin
 from ...model.request import (
-    EFFORTS,
     ForceTool,
     JSONOutput,
     Request,
     SystemMessage,
     Thinking,
-    Tool,
     ToolChoice,
     ToolResult,
     Turn,
     UserMessage,
-    VendorTool,
 )
-from ..requests.parsing import Fields
+from ..requests.parsing import (
+    Fields,
+    call_from_text,
+    chat_tool,
+    schema_output,
+    take_effort,
+    take_positive,
+)
 from .calls import google_signature
 
 _ROLE = Literal["system", "developer", "user", "assistant", "tool", "function"]
@@ -53,7 +54,9 @@ def parse(data: JSONObject, origin: Origin) -> Request:
         only_text = len(texts) == 1 and texts[0] == Text(texts[0].text)
         system = texts[0].text if only_text else texts
         del turns[0]
-    body.take("stream_options", dict)  # the builder asks for usage where that is needed
+    streamed = body.take("stream", bool, False)
+    # The builder asks the upstream for usage by itself, where that is needed.
+    asks_for_usage = body.inner("stream_options").take("include_usage", bool, False)
     if body.peek("n") == 1:
         body.take("n", int)
     old_limit = body.take("max_tokens", int)
@@ -63,34 +66,29 @@ def parse(data: JSONObject, origin: Origin) -> Request:
         model=body.take("model", str),
         system=system,
         messages=turns,
-        tools=[_tool(tool, origin) for tool in body.each("tools")],
+        tools=[chat_tool(tool, origin) for tool in body.each("tools")],
         tool_choice=_tool_choice(body),
         parallel_tool_calls=body.take("parallel_tool_calls", bool),
         max_tokens=body.take("max_completion_tokens", int, old_limit),
         temperature=body.take("temperature", float),
         top_p=body.take("top_p", float),
-        top_k=_top_k(body),
+        top_k=take_positive(body, "top_k"),
         seed=body.take("seed", int),
         frequency_penalty=body.take("frequency_penalty", float),
         presence_penalty=body.take("presence_penalty", float),
         stop=body.take("stop", str | list[str], ()),
         output=_output(body),
         thinking=_thinking(body),
-        streamed=body.take("stream", bool, False),
+        streamed=streamed,
+        streams_usage=asks_for_usage or not streamed,
         origin=origin,
         extra=body.rest(),
     )
 
 
-def _top_k(body: Fields) -> int | None:
-    # Some servers take 0 or -1 for "no limit", which means nothing in another dialect.
-    value = body.peek("top_k")
-    return body.take("top_k", int) if type(value) is int and value > 0 else None
-
-
 def _thinking(body: Fields) -> Thinking | None:
-    if body.peek("reasoning_effort") in ("none", *EFFORTS):
-        effort: Thinking = body.take("reasoning_effort", str).replace("none", "off")
+    effort = take_effort(body, "reasoning_effort")
+    if effort:
         return effort
     # DeepSeek's switch also stays in `extra`, for a provider that we do not know to have one.
     switch = body.peek("thinking")
@@ -106,13 +104,7 @@ def _output(body: Fields) -> JSONOutput | None:
     wanted = body.inner("response_format")
     kind = wanted.take("type", str, "text")
     if kind == "json_schema" and isinstance(wanted.peek("json_schema"), dict):
-        details = wanted.inner("json_schema")
-        return JSONOutput(
-            details.take("schema", dict, {}),
-            name=details.take("name", str, "output"),
-            description=details.take("description", str),
-            strict=details.take("strict", bool),
-        )
+        return schema_output(wanted.inner("json_schema"))
     if kind == "json_object" and not wanted.rest():
         return JSONOutput()
     if kind != "text":
@@ -128,21 +120,6 @@ def _tool_choice(body: Fields) -> ToolChoice | None:
     if isinstance(choice, dict) and isinstance(choice.get("function"), dict):
         return ForceTool(body.inner("tool_choice").inner("function").need("name", str))
     return None
-
-
-def _tool(tool: Fields, origin: Origin) -> Tool | VendorTool:
-    if tool.take("type", str, "function") != "function":
-        return VendorTool(origin.dialect, tool.original)
-    function = tool.inner("function")
-    return Tool(
-        function.need("name", str),
-        function.take("description", str, ""),
-        function.take("parameters", dict, {"type": "object", "properties": {}}),
-        strict=function.take("strict", bool),
-        cache=tool.cache(),
-        origin=origin,
-        extra=function.rest(),
-    )
 
 
 def _turn(message: Fields, origin: Origin) -> Turn:
@@ -217,7 +194,7 @@ def _assistant(message: Fields, origin: Origin) -> Message:
         blocks.append(attrs.evolve(found, cache=life) if (life := call.cache()) else found)
     if (legacy := message.inner("function_call")).peek("name"):
         blocks.append(_call(_legacy_id(legacy.peek("name")), legacy, None))
-    message.take("annotations", list)  # part of a reply, and refused in a request
+    message.discard("annotations", "parsed")  # part of a reply, and refused in a request
     extra = {"fields": rest} if (rest := message.rest()) else None
     return Message(blocks=tuple(blocks), origin=origin, extra=extra)
 
@@ -236,19 +213,13 @@ def _reply_part(part: Fields) -> Block:
 def _detail(detail: Fields) -> Reasoning:
     text = detail.take("text", str, "") + detail.take("summary", str, "")
     blob, signature = detail.take("data", str), detail.take("signature", str)
+    detail.discard("field", INLINE)  # these keys of `extra` are ours to set
     labels = {"type": "reasoning.text", **(detail.rest() or {})}
     return Reasoning(text, blob or signature or None, redacted=bool(blob), extra=labels)
 
 
 def _call(id: str, function: Fields, signature: str | None) -> Block:
-    """The same rules decide whether a call is whole here as in a response."""
-    call = CallDraft(0, 0)
-    call.id, call.name, call.signature = id, function.need("name", str), signature
-    arguments = function.take("arguments", str | JSONObject, "")
-    call.pieces.append(
-        mend_surrogates(arguments) if isinstance(arguments, str) else dumps(arguments).decode()
-    )
-    return call.block(False, DEFAULT_LIMITS.max_depth, lambda code: None)
+    return call_from_text(id, function.need("name", str), function, signature=signature)
 
 
 def _legacy_id(name: object) -> str:

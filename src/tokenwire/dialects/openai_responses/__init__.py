@@ -7,9 +7,17 @@ DIALECT = Dialect(
     reader=f"{__name__}.read:ResponsesReader",
     builder=f"{__name__}.request:ResponsesBuilder",
     writer=f"{__name__}.write:ResponsesWriter",
+    parser=f"{__name__}.parse:parse",
     samples=f"{__name__}.samples:SAMPLES",
     delta_facts=f"{__name__}.deltas:FACTS",
     vendor="openai",
     paths="/responses",
+    advisory_fields=(
+        *("include", "truncation", "client_metadata", "access_programs", "text.verbosity"),
+        *("reasoning.summary", "reasoning.generate_summary", "reasoning.context"),
+    ),
+    thinking_field="reasoning",
+    stored_state=("previous_response_id", "conversation", "item_reference", "compaction"),
+    optional_tools=r"web_search\w*|image_generation|tool_search",
     marks=rb'"type": ?"response\.|"object": ?"response"|event: ?response\.',
 )

@@ -1,5 +1,8 @@
 """Requests to Responses bodies."""
 
+import functools
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -16,11 +19,14 @@ from ...model.blocks import (
     Text,
     ToolCall,
 )
-from ...model.request import ForceTool, Tool, VendorTool
+from ...model.message import Message
+from ...model.request import ForceTool, Tool, Turn
 from ..requests.builder import Builder
 from ..requests.content import file_name, result_text, simplified
+from ..requests.leftovers import text_in
 from ..requests.steps import Answer, AssistantStep, HistoryRules, SentBlock, SystemStep
 from ..requests.thinking import effort_word
+from .tools import split_name, tools_json
 
 _MAX_ID = 64
 _ITEM_KEYS = ("id", "call_id", "approval_request_id", "encrypted_content")
@@ -38,7 +44,10 @@ def _is_item(block: Image | Opaque) -> bool:
     """Whether it is an item in its own right, and not a part of a message."""
     if isinstance(block, Image):
         return "id" in (block.extra or ())
-    return not block.data.keys().isdisjoint(_ITEM_KEYS)
+    # Codex sends a server's calls back with no ids.
+    return block.type.endswith(("_call", "_trigger")) or not block.data.keys().isdisjoint(
+        _ITEM_KEYS
+    )
 
 
 class ResponsesBuilder(Builder):
@@ -52,16 +61,26 @@ class ResponsesBuilder(Builder):
     )
 
     def history_rules(self) -> HistoryRules:
-        extra = self.request.extra_body or {}
-        if extra.get("previous_response_id") or extra.get("conversation"):
+        goes_on = self._given("previous_response_id") or self._given("conversation")
+        if goes_on or (self.is_passed_on and any(map(_has_reference, self.request.messages))):
             return attrs.evolve(self.history, stored_calls=True)
         return self.history
+
+    def _given(self, name: str) -> object:
+        """A field of the body that the caller, or a parsed request, gives."""
+        request = self.request
+        parsed = request.extra if request.extra and self.takes_field(name) else {}
+        return (request.extra_body or {}).get(name, parsed.get(name))
 
     def path(self) -> str:
         return "/responses"
 
     def takes_system_steps(self) -> bool:
         return not self.has_single_system()
+
+    def takes_leading_system_steps(self) -> bool:
+        # Unlike `instructions`, they are stored with the conversation.
+        return self.is_passed_on and self.takes_system_steps()
 
     def render(self) -> JSONObject:
         if self.request.stop:
@@ -83,14 +102,16 @@ class ResponsesBuilder(Builder):
             body["reasoning"] = {"effort": effort_word(plan, self.rules)}
         elif plan.on:
             default = None if self.rules.thinks_by_default else effort_word(plan, self.rules)
-            body["reasoning"] = present(effort=plan.effort or default, summary="auto")
+            summary = None if self.is_passed_on else "auto"
+            body["reasoning"] = present(effort=plan.effort or default, summary=summary)
         if self.thinks:
             body["include"] = ["reasoning.encrypted_content"]
         if self.tools:
             choice: Any = request.tool_choice
             if isinstance(choice, ForceTool):
-                choice = {"type": "function", "name": choice.name}
-            body["tools"] = [_tool(tool) for tool in self.tools]
+                kind = "custom" if self._is_custom(choice.name, None) else "function"
+                choice = {"type": kind, **self._wire_name(choice.name, None)}
+            body["tools"] = tools_json(self.tools)
             body |= present(tool_choice=choice, parallel_tool_calls=request.parallel_tool_calls)
         return body | self.sampling(temperature="temperature", top_p="top_p")
 
@@ -118,15 +139,19 @@ class ResponsesBuilder(Builder):
                 else:
                     content.append(self.part(part))
             if content:
-                role = "system" if isinstance(step, SystemStep) else "user"
+                role = self._system_role(step) if isinstance(step, SystemStep) else "user"
                 items.append({"type": "message", "role": role, "content": content})
         return items
+
+    def _system_role(self, step: SystemStep) -> str:
+        is_developer = text_in(step.extra, "role") == "developer"
+        return "developer" if is_developer and self.target.quirks.developer_role else "system"
 
     def _result(self, answer: Answer) -> JSONObject:
         text, media = result_text(answer)
         output = [self.part(part) for part in (Text(text), *media)] if media else text
         extra = answer.call.extra or {}
-        kind = CUSTOM_CALL if CUSTOM_CALL in extra else "function_call"
+        kind = CUSTOM_CALL if self._is_custom(answer.call.name, extra) else "function_call"
         return present(
             type=f"{kind}_output", call_id=answer.call.id, output=output, caller=extra.get("caller")
         )
@@ -150,87 +175,122 @@ class ResponsesBuilder(Builder):
 
     def _output(self, step: AssistantStep, sent_ids: set[str]) -> list[JSONObject]:
         # Item ids tie reasoning to what it led to, and a pair with a half missing is refused.
-        # So unless the turn can go back whole, it goes back with no reasoning and no ids.
-        whole = step.own and len(step.blocks) == len(step.message.blocks)
-        if whole:
-            ids = {id for block in step.blocks if (id := (block.extra or {}).get("id"))}
-            thoughts = (block for block in step.blocks if isinstance(block, Reasoning))
-            # An id may not be sent twice, as it would be by a reply that is in the history twice.
-            whole = sent_ids.isdisjoint(ids) and all(map(self._can_replay, thoughts))
-            sent_ids |= ids
+        # So a turn goes back with all of its ids or with none. Encrypted reasoning needs none.
+        ids = {text_in(block.extra, "id") for block in step.blocks} - {""}
+        # An id may not be sent twice, as it would be by a reply that is in the history twice.
+        is_new = step.own and sent_ids.isdisjoint(ids)
+        sent_ids |= ids
+        is_whole = is_new and len(step.blocks) == len(step.message.blocks)
+        with_ids = is_whole and self._reasoning_is_tied(step.blocks)
+        # The reasoning of a cut turn may have led to a call that is not sent.
+        may_go_alone = is_new and step.message.complete and not step.message.broken_tool_calls
         items: list[JSONObject] = []
         for block in step.blocks:
             if isinstance(block, (Text, Refusal)):
-                _add_message(items, block, whole)
-            elif item := _item(block, whole):
+                _add_message(items, block, with_ids)
+            elif isinstance(block, ToolCall):
+                items.append(self._call(block, with_ids))
+            elif isinstance(block, Reasoning):
+                if with_ids or (may_go_alone and self._stands_alone(block)):
+                    items.append(_reasoning(block, with_ids))
+            elif item := _vendor_item(block, with_ids):
                 items.append(item)
         return items
 
-    def _can_replay(self, block: Reasoning) -> bool:
-        extra = block.extra or {}
-        plain = "content" in extra and self.target.quirks.plain_reasoning_items
-        stored = (self.request.extra_body or {}).get("store")
-        return bool(extra.get("id") and (block.signature or stored or plain))
+    def _reasoning_is_tied(self, blocks: Sequence[SentBlock]) -> bool:
+        """Whether all reasoning can go back by its id, before an item that has an id too."""
+        for block, following in itertools.pairwise(blocks):
+            if isinstance(block, Reasoning):
+                is_known = self._stands_alone(block) or self._given("store")
+                if not (is_known and _item_id(block) and _item_id(following)):
+                    return False
+        return True
+
+    def _stands_alone(self, block: Reasoning) -> bool:
+        """Whether the item holds the reasoning itself, so that the server need not look it up."""
+        is_plain = "content" in (block.extra or ()) and self.target.quirks.plain_reasoning_items
+        return bool(block.signature) or is_plain
+
+    def _wire_name(self, name: str, extra: JSONObject | None) -> JSONObject:
+        """The fields that name a tool. Its definition tells, where another model made the call."""
+        namespace, bare = split_name(name, extra)
+        if namespace is None:
+            namespace, bare = split_name(name, self._tool_extras.get(name))
+        return present(name=bare, namespace=namespace)
+
+    def _is_custom(self, name: str, extra: JSONObject | None) -> bool:
+        return CUSTOM_CALL in (extra or ()) or CUSTOM_CALL in self._tool_extras.get(name, ())
+
+    @functools.cached_property
+    def _tool_extras(self) -> dict[str, JSONObject]:
+        return {t.name: t.extra for t in self.tools if isinstance(t, Tool) and t.extra}
+
+    def _call(self, call: ToolCall, with_id: bool) -> JSONObject:
+        is_custom = self._is_custom(call.name, call.extra)
+        item = present(
+            type=CUSTOM_CALL if is_custom else "function_call",
+            id=_item_id(call) if with_id else None,
+            call_id=call.id,
+            **self._wire_name(call.name, call.extra),
+            caller=(call.extra or {}).get("caller"),
+        )
+        if not is_custom:
+            return item | {"arguments": dumps(call.arguments).decode()}
+        text = call.arguments.get("input")
+        # Another vendor's model was shown a function, and may have called it wrongly.
+        return item | {"input": text if isinstance(text, str) else dumps(call.arguments).decode()}
 
 
-def _tool(tool: Tool | VendorTool) -> JSONObject:
-    if isinstance(tool, VendorTool):
-        return tool.data
-    named = present(type="function", name=tool.name, description=tool.description or None)
-    # Left unsaid, `strict` is true, and the schema is then rewritten or refused.
-    return {
-        **named,
-        "parameters": tool.parameters,
-        "strict": bool(tool.strict),
-        **(tool.extra or {}),
-    }
+def _has_reference(turn: Turn) -> bool:
+    blocks = turn.blocks if isinstance(turn, Message) else ()
+    return any(isinstance(block, Opaque) and block.type == "item_reference" for block in blocks)
+
+
+def _item_id(block: SentBlock) -> str | None:
+    """The id of a block's item, if it has one that can go back."""
+    id = text_in(block.data if isinstance(block, Opaque) else block.extra, "id")
+    if isinstance(block, ToolCall) and CUSTOM_CALL not in (block.extra or ()):
+        if not id.startswith("fc"):
+            return None
+    if isinstance(block, (Text, Refusal, ToolCall)) and len(id) > _MAX_ID:
+        return None
+    return id or None
 
 
 def _add_message(items: list[JSONObject], block: Text | Refusal, with_id: bool) -> None:
-    extra = block.extra or {}
-    message = present(type="message", role="assistant", phase=extra.get("phase"))
-    if not with_id or not 0 < len(extra.get("id", "")) <= _MAX_ID:
+    message = present(type="message", role="assistant", phase=text_in(block.extra, "phase") or None)
+    id = _item_id(block) if with_id else None
+    if id is None:
         items.append(message | {"content": block.text})
         return
     part: JSONObject = {"type": "refusal", "refusal": block.text}
     if isinstance(block, Text):
         part = {"type": "output_text", "text": block.text, "annotations": block.citations}
-    if items and items[-1].get("id") == extra["id"] and items[-1].get("type") == "message":
+    if items and items[-1].get("id") == id and items[-1].get("type") == "message":
         items[-1]["content"].append(part)
     else:
-        items.append(message | {"id": extra["id"], "status": "completed", "content": [part]})
+        items.append(message | {"id": id, "status": "completed", "content": [part]})
 
 
-def _item(block: SentBlock, whole: bool) -> JSONObject | None:
+def _reasoning(block: Reasoning, with_id: bool) -> JSONObject:
     extra = block.extra or {}
-    if isinstance(block, ToolCall):
-        id = extra.get("id", "")
-        if CUSTOM_CALL in extra:
-            call = present(type=CUSTOM_CALL, id=id if whole and id else None, call_id=block.id)
-            return call | present(name=block.name, caller=extra.get("caller")) | block.arguments
-        return present(
-            type="function_call",
-            id=id if whole and id.startswith("fc") and len(id) <= _MAX_ID else None,
-            call_id=block.id,
-            name=block.name,
-            namespace=extra.get("namespace"),
-            caller=extra.get("caller"),
-            arguments=dumps(block.arguments).decode(),
-        )
-    if isinstance(block, Opaque):
-        # A compaction stands for all that came before it, and later items refer to a program.
-        if whole or block.type in ("compaction", *_PROGRAM_ITEMS):
-            return block.data
-        # A call that was answered has to stay, but without the id that ties it to reasoning.
-        paired = block.data.get("call_id")
-        return {key: value for key, value in block.data.items() if key != "id"} if paired else None
-    if not whole:
-        return None
-    if isinstance(block, Reasoning):
-        return {
-            "type": "reasoning",
-            "summary": [],
-            **extra,
-            **present(encrypted_content=block.signature),
-        }
-    return {**extra, "result": block.data} if isinstance(block, Image) else None
+    parts = {key: extra[key] for key in ("summary", "content") if isinstance(extra.get(key), list)}
+    return present(
+        type="reasoning",
+        id=_item_id(block) if with_id else None,
+        **{"summary": [], **parts},
+        format=text_in(extra, "format") or None,
+        encrypted_content=block.signature,
+    )
+
+
+def _vendor_item(block: Image | Opaque, with_id: bool) -> JSONObject | None:
+    if isinstance(block, Image):
+        return {**(block.extra or {}), "result": block.data} if with_id else None
+    # A compaction or a reference stands for other content, and later items refer to a program.
+    if with_id or block.type in ("compaction", "item_reference", *_PROGRAM_ITEMS):
+        return block.data
+    # A call that was answered has to stay, but without the id that ties it to reasoning.
+    if block.data.get("call_id") or "id" not in block.data:
+        return {key: value for key, value in block.data.items() if key != "id"}
+    return None

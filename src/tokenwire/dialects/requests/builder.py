@@ -7,29 +7,21 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeAlias
 from urllib.parse import quote
 
+import attrs
+
 from ...model.blocks import Content, Image, JSONObject, Opaque, Resource, Text
 from ...model.errors import RequestError
-from ...model.message import Origin
+from ...model.message import Message, Origin
 from ...model.request import ForceTool, Request, Tool, VendorTool
 from .content import simplified
 from .history import PAUSES, repair
+from .leftovers import is_substance, names_that_matter, text_in
 from .placeholders import in_words
 from .settings import Settings
 from .steps import AssistantStep, HistoryRules, Step, SystemStep, UserStep
 from .target import Target
 
 _OPENING_TURN = "(The conversation begins.)"
-# Fields of a parsed request that do not shape the reply, so another dialect can do without them.
-_ADVISORY = frozenset(
-    """metadata user safety_identifier store service_tier stream_options prompt_cache_key
-    prompt_cache_retention prompt_cache_options cache_control context_management
-    inference_geo speed prediction thinking output_config usage""".split()
-)
-# Fields of a parsed request that hold tools, turns or an output schema, which are never dropped.
-_is_substance = re.compile(
-    "^tools$|^functions$|mcp|search|plugins|container|documents|data_sources|^prompt$"
-    "|(response|output)_format|schema|grammar|guided_|structured_output"
-).search
 
 Parser: TypeAlias = Callable[[JSONObject, Origin], Request]
 """The inverse of a builder: takes a body, which it may change, and the origin to give its parts."""
@@ -48,7 +40,8 @@ class Builder(Settings):
 
     def __init__(self, request: Request, target: Target) -> None:
         super().__init__(request, target)
-        self.tools = [self._own_tool(tool) for tool in request.tools]
+        self._check_stored_state()
+        self.tools = self._own_tools()
         names = {tool.name for tool in self.tools if isinstance(tool, Tool)}
         self.steps = repair(request.messages, target, self.history_rules(), names, self._check_part)
         given = request.system or ()
@@ -56,7 +49,7 @@ class Builder(Settings):
             Text(target.system_preamble or ""),
             *([Text(given)] if isinstance(given, str) else given),
         )
-        self.system = [text for text in texts if text.text.strip()]
+        self.system = [text for text in map(self._shared, texts) if text.text.strip()]
         if not self.target.takes_fields_from(request.origin):
             self.system = [Text(text.text, cache=text.cache) for text in self.system]
         self._place_system_steps()
@@ -83,6 +76,10 @@ class Builder(Settings):
         envelope = self.target.dialect.envelopes[0]
         return {"accept": envelope.content_type if self.target.stream else "application/json"}
 
+    def merged_headers(self) -> dict[str, str]:
+        """Headers that take the place of the caller's, because they hold its values and more."""
+        return {}
+
     def history_rules(self) -> HistoryRules:
         return self.history
 
@@ -108,11 +105,11 @@ class Builder(Settings):
         request = self.request
         if request.extra:
             passed = {name: v for name, v in request.extra.items() if self.takes_field(name)}
-            unknown = request.extra.keys() - passed.keys() - _ADVISORY
-            lost = {name for name in unknown if request.extra[name]}
+            others = {name: v for name, v in request.extra.items() if name not in passed}
+            lost = names_that_matter(others, self.source.advisory_fields)
             if self.target.drops_settings:
-                self.dropped.update(itertools.filterfalse(_is_substance, lost))
-                lost = set(filter(_is_substance, lost))
+                self.dropped.update(itertools.filterfalse(is_substance, lost))
+                lost = set(filter(is_substance, lost))
             if lost:
                 self.refuse(f"the request's {', '.join(sorted(lost))}")
             body = merged(body, passed)
@@ -144,11 +141,58 @@ class Builder(Settings):
                 if refused and re.match(refused, media.media_type):
                     self.refuse(f"{media.media_type} data")
 
-    def _own_tool(self, tool: Tool | VendorTool) -> Tool | VendorTool:
-        if isinstance(tool, VendorTool):
-            if not self.target.is_in_family(tool.dialect):
-                self.refuse(f"the {tool.dialect} tool {tool.data.get('type', '')!r}")
-        elif tool.extra and not self.target.takes_fields_from(tool.origin):
+    def _check_stored_state(self) -> None:
+        """Refuse a parsed request that leans on what only another vendor has."""
+        request, names = self.request, self.source.stored_state
+        if not names:
+            return
+        found = []
+        if request.extra and not self.target.is_author(request.origin):
+            found += [name for name in names if request.extra.get(name)]
+        for turn in request.messages:
+            if isinstance(turn, Message) and not self.target.is_author(turn.origin):
+                found += [b.type for b in turn.blocks if isinstance(b, Opaque) and b.type in names]
+        if found:
+            what = f"the request's {found[0]}, which stands for content that another vendor has"
+            self.refuse(what, "send the whole conversation")
+
+    def _shared(self, system: Text) -> Text:
+        """System text, less a line for another vendor, which would defeat the prefix cache."""
+        pattern = self.source.private_line
+        if pattern is None or self.target.vendor == self.source.home_vendor:
+            return system
+        line = re.match(pattern, system.text)
+        return attrs.evolve(system, text=system.text[line.end() :]) if line else system
+
+    def _own_tools(self) -> list[Tool | VendorTool]:
+        request = self.request
+        has_functions = any(isinstance(tool, Tool) for tool in request.tools)
+        may_drop = self.target.drops_settings and has_functions
+        tools: list[Tool | VendorTool] = []
+        for tool in request.tools:
+            if isinstance(tool, Tool):
+                tools.append(self._own_function(tool))
+            elif self.target.is_in_family(tool.dialect):
+                tools.append(tool)
+            else:
+                # Where a tool has no type, its one key says what it is.
+                kind = text_in(tool.data, "type") or next(iter(tool.data), "")
+                if not (may_drop and self._is_optional(tool, kind)):
+                    self.refuse(f"the {tool.dialect} tool {kind!r}")
+                self.dropped.add(f"tools.{kind}")
+        return tools
+
+    def _is_optional(self, tool: VendorTool, kind: str) -> bool:
+        """Whether a parsed request only offers this tool in case it helps."""
+        request, pattern = self.request, self.source.optional_tools
+        # A choice that we do not model is one among the vendor's own tools.
+        is_forced = "tool_choice" in (request.extra or ())
+        if is_forced or request.tool_choice == ForceTool(text_in(tool.data, "name")):
+            return False
+        return pattern is not None and re.fullmatch(pattern, kind) is not None
+
+    def _own_function(self, tool: Tool) -> Tool:
+        if tool.extra and not self.target.takes_fields_from(tool.origin):
             return Tool(
                 tool.name, tool.description, tool.parameters, strict=tool.strict, cache=tool.cache
             )

@@ -1,13 +1,18 @@
 """Helpers for reading a request body that nobody has checked."""
 
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import msgspec
 
-from ...model.blocks import CacheLife, JSONObject
+from ...assembly.drafts import CallDraft
+from ...json.codec import TooDeep, dumps
+from ...json.repair import mend_surrogates
+from ...model.blocks import Block, CacheLife, JSONObject
 from ...model.errors import RequestError
+from ...model.limits import DEFAULT_LIMITS
+from ...model.message import Origin
+from ...model.request import EFFORTS, JSONOutput, Thinking, Tool, VendorTool
 
-T = TypeVar("T")
 _REQUIRED: Any = object()
 
 
@@ -41,19 +46,24 @@ class Fields:
     def peek(self, key: str) -> Any:
         return self._left.get(key)
 
-    def inner(self, key: str) -> "Fields":
+    def discard(self, *keys: str) -> None:
+        """Take fields that mean nothing to anyone, whatever they hold."""
+        for key in keys:
+            self._left.pop(key, None)
+
+    def inner(self, key: str) -> Self:
         """The object under `key`, which is empty if there is none."""
-        return Fields(self._left.pop(key, {}), f"{self.place}.{key}")
+        return type(self)(self._left.pop(key, {}), f"{self.place}.{key}")
 
-    def each(self, key: str, *, required: bool = False) -> list["Fields"]:
+    def each(self, key: str, *, required: bool = False) -> list[Self]:
         items = enumerate(self.take(key, list, _REQUIRED if required else []))
-        return [Fields(item, f"{self.place}.{key}[{position}]") for position, item in items]
+        return [type(self)(item, f"{self.place}.{key}[{position}]") for position, item in items]
 
-    def content(self) -> list["Fields"]:
-        """The parts under "content", where a string stands for one text part."""
-        if isinstance(self.peek("content"), str):
-            return [Fields({"type": "text", "text": self.take("content", str)}, self.place)]
-        return self.each("content")
+    def content(self, key: str = "content") -> list[Self]:
+        """The parts under `key`, where a string stands for one text part."""
+        if isinstance(self.peek(key), str):
+            return [type(self)({"type": "text", "text": self.take(key, str)}, self.place)]
+        return self.each(key)
 
     def cache(self) -> CacheLife | None:
         if self.peek("cache_control") is None:
@@ -67,3 +77,64 @@ class Fields:
 
     def rest(self) -> JSONObject | None:
         return self._left or None
+
+
+def take_effort(fields: Fields, key: str) -> Thinking | None:
+    """An effort, or "off" for "none". A word that we do not know stays among the fields."""
+    if fields.peek(key) not in ("none", *EFFORTS):
+        return None
+    effort: Thinking = fields.take(key, str).replace("none", "off")
+    return effort
+
+
+def take_positive(fields: Fields, key: str) -> int | None:
+    """A limit. Some servers take 0 or -1 for none, which stays, as it means nothing to others."""
+    value = fields.peek(key)
+    return fields.take(key, int) if type(value) is int and value > 0 else None
+
+
+def schema_output(details: Fields) -> JSONOutput:
+    """An output schema in OpenAI's shape."""
+    return JSONOutput(
+        details.take("schema", dict, {}),
+        name=details.take("name", str, "output"),
+        description=details.take("description", str),
+        strict=details.take("strict", bool),
+    )
+
+
+def chat_tool(tool: Fields, origin: Origin) -> Tool | VendorTool:
+    """A tool's definition in Chat's shape."""
+    if tool.take("type", str, "function") != "function":
+        return VendorTool(origin.dialect, tool.original)
+    function = tool.inner("function")
+    return Tool(
+        function.need("name", str),
+        function.take("description", str, ""),
+        function.take("parameters", dict, {"type": "object", "properties": {}}),
+        strict=function.take("strict", bool),
+        cache=tool.cache(),
+        origin=origin,
+        extra=function.rest(),
+    )
+
+
+def call_from_text(
+    id: str,
+    name: str,
+    holder: Fields,
+    *,
+    signature: str | None = None,
+    extra: JSONObject | None = None,
+) -> Block:
+    """A call whose "arguments" are JSON text. It is whole or broken by the rules of a response."""
+    call = CallDraft(0, 0)
+    call.id, call.name, call.signature, call.extra = id, name, signature, extra
+    arguments = holder.peek("arguments")
+    if not isinstance(arguments, str):
+        arguments = dumps(holder.take("arguments", dict, {})).decode()
+    call.pieces.append(mend_surrogates(arguments))
+    try:
+        return call.block(False, DEFAULT_LIMITS.max_depth, lambda code: None)
+    except TooDeep as fault:
+        raise RequestError(f"{holder.place}.arguments is wrong: {fault}") from None

@@ -13,6 +13,8 @@ import attrs
 from ...model.blocks import JSONObject
 from ...model.errors import RequestError
 from ...model.request import ForceTool, Request
+from ..registry import dialect_or_stand_in
+from .leftovers import without
 from .models import BEDROCK, When, rules_for
 from .target import Target
 from .thinking import ThinkingPlan, parsed_effort, plan_thinking
@@ -29,6 +31,8 @@ class Settings:
         self.request = request
         self.target = target
         self.rules = target.rules
+        self.source = dialect_or_stand_in(request.origin.dialect if request.origin else "")
+        """The dialect that the request was parsed from. If there is none, it has no facts."""
         self.dropped: set[str] = set()
         try:
             self.thinking = self._plan_thinking()
@@ -46,6 +50,11 @@ class Settings:
         """Whether the model will think, because it is asked to or by itself."""
         on = self.thinking.on
         return self.rules.thinks_by_default if on is None else on
+
+    @property
+    def is_passed_on(self) -> bool:
+        """Whether the request was parsed from the target's own dialect, and needs no defaults."""
+        return self.source.family == self.target.dialect.family
 
     @property
     def forces_call(self) -> bool:
@@ -81,7 +90,7 @@ class Settings:
         self.request = attrs.evolve(self.request, **{setting: value})
         if setting == "thinking":
             # What is left of a parsed request's own switch would undo the change.
-            extra = {k: v for k, v in (self.request.extra or {}).items() if k != "thinking"}
+            extra = without(self.request.extra or {}, self.source.thinking_field)
             self.request = attrs.evolve(self.request, extra=extra)
             self.thinking = self._plan_thinking()
 
