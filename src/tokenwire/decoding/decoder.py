@@ -17,6 +17,7 @@ from ..assembly.reply import Reply
 from ..dialects.dialect import load
 from ..dialects.reader import Reported, request_id_in
 from ..dialects.registry import dialect_named
+from ..framing.envelopes import Envelope
 from ..framing.ndjson import first_content
 from ..framing.splitter import as_bytes, bom_size
 from ..json.codec import TooDeep
@@ -25,7 +26,7 @@ from ..model.errors import EXCERPT_BYTES, DeadlineError, LimitError, StreamError
 from ..model.events import Event, Failed, Note, RawFrame
 from ..model.limits import DEFAULT_LIMITS, Limits
 from ..model.message import Message, Origin
-from .body import Body, ErrorBody, UnfinishedFrame, form_of
+from .body import Body, ErrorBody, MessagesBody, UnfinishedFrame, form_of
 from .fastpath.owner import FastPath
 from .fastpath.template import new_delta
 
@@ -113,6 +114,8 @@ class Decoder:
         self._first_bytes: bytes | None = b""
         """The start of the body, while it could still be a BOM."""
         self._body: Body | None = None
+        self._envelope: Envelope | None = None
+        self._accepted: int | None = None
         self._error: StreamError | None = None
         self._finished = False
         self._stages_see_matches = partial_arguments or partial_answer
@@ -138,11 +141,26 @@ class Decoder:
             return self._through_stages(self._feed(data))
         return self._through_stages(events) if self._stages_see_matches else events
 
+    def feed_message(self, message: str | Chunk) -> list[Event]:
+        """Take one whole event with no framing, as a WebSocket gives it, and return its events.
+
+        A decoder still reads one response, so begin another once this one is `done`.
+        Raises `RuntimeError` if bytes have been given to `feed`.
+        """
+        if self._body is None and not self._received:
+            self._body = MessagesBody(self._reader, self._dialect)
+        elif not (self.done or isinstance(self._body, MessagesBody)):
+            raise RuntimeError("feed_message() cannot follow feed()")
+        if isinstance(message, str):
+            message = message.encode(errors="surrogatepass")
+        return self.feed(message)
+
     def finish(self, cause: BaseException | None = None) -> list[Event]:
         """Mark the end of input, and return the last events. `cause` is why input stopped early."""
         self._finished = True
         if self.done:
             return []
+        self._accepted = self.accepted
         self._end()
         try:
             self._judge_the_end(cause)
@@ -179,6 +197,23 @@ class Decoder:
     def unreported(self) -> int:
         """A count that grows when content arrives but makes no event yet, such as a signature."""
         return self._cursor.unreported
+
+    @property
+    def envelope(self) -> Envelope | None:
+        """What the frames have come in. `None` before the first, or if the body is no stream."""
+        return self._envelope if self._body is None else self._body.envelope
+
+    @property
+    def buffered(self) -> int:
+        """How many of the bytes that were fed belong to a frame that is not whole yet."""
+        return self._received if self._body is None else len(self._body.splitter.buffer)
+
+    @property
+    def accepted(self) -> int:
+        """How many bytes of the body were whole, good frames of this response."""
+        if self._accepted is not None:
+            return self._accepted
+        return self._received - (self.unread if self.done else self.buffered)
 
     def view(self, index: int | None = None, choice: int = 0) -> PartialJSON | None:
         """The parser that follows the call at `index`, or with no index, the answer."""
@@ -315,8 +350,10 @@ class Decoder:
             if isinstance(error, LimitError):
                 error.args = (f"{error}, at byte {cursor.offset:,}",)
         error.offset = error.offset or cursor.offset
+        if self._accepted is None:
+            self._accepted = error.offset
         self._end()
-        self._body = None
+        self._envelope, self._body = self.envelope, None
         cursor.move_to(b"", cursor.offset)
         error.partial = self._reply.message(complete=False)
         self._error = error
@@ -328,7 +365,8 @@ class Decoder:
         if isinstance(fault, Reported):
             from ..dialects.errors import classify
 
-            return classify(fault.body, self._status, self._headers, fault.name)
+            headers = self._headers | lower_case(fault.headers)
+            return classify(fault.body, fault.status or self._status, headers, fault.name)
         if isinstance(fault, TooDeep):
             return LimitError.of("max_depth", str(fault))
         if isinstance(fault, MemoryError):

@@ -11,9 +11,11 @@ import attrs
 
 from ..framing.envelopes import NDJSON, SSE, Envelope
 from ..model.errors import RequestError
+from ..model.http import without_query
 
 if TYPE_CHECKING:
     from .deltas import DeltaFacts
+    from .endpoints import Endpoint
     from .reader import Reader
     from .requests.builder import Builder, Parser
     from .samples import Samples
@@ -45,6 +47,10 @@ class Dialect:
     """Who defined it, if not named like its family. A message of no known provider is theirs."""
     envelopes: tuple[Envelope, ...] = attrs.field(default=(SSE, NDJSON), kw_only=True, repr=False)
     """Those that its streams are read from. They are written in the first."""
+    path_envelopes: tuple[tuple[str, Envelope], ...] = attrs.field(
+        default=(), kw_only=True, repr=False
+    )
+    """Regular expressions for the ends of paths whose replies are in another, each with that."""
     paths: str | None = attrs.field(default=None, kw_only=True)
     """A regular expression for how its URL paths end."""
     streaming_paths: str | None = attrs.field(default=None, kw_only=True)
@@ -69,6 +75,16 @@ class Dialect:
     """A regular expression that finds it in a body that is cut inside its first frame."""
     signs_all_reasoning: bool = attrs.field(default=False, kw_only=True)
     """Whether its vendor does, so that unsigned reasoning must be some other model's."""
+    signs_calls: bool = attrs.field(default=False, kw_only=True)
+    """Whether its vendor puts signatures on calls, which it then sends whole."""
+    pauses: tuple[str, ...] = attrs.field(default=(), kw_only=True, repr=False)
+    """Its stop words for a turn that has not failed, but is to be sent back and continued."""
+    client_calls: tuple[str, ...] = attrs.field(default=(), kw_only=True, repr=False)
+    """The types of its `Opaque` blocks that are calls for the client to answer."""
+    endpoints: tuple[Endpoint, ...] | str | None = attrs.field(
+        default=None, kw_only=True, repr=False
+    )
+    """What its clients ask of a gateway apart from replies, such as a list of models."""
     samples: Samples | str | None = attrs.field(default=None, kw_only=True, repr=False)
     """What the test strategies may put in its messages and streams."""
     delta_facts: DeltaFacts | str | None = attrs.field(default=None, kw_only=True, repr=False)
@@ -78,6 +94,13 @@ class Dialect:
     def home_vendor(self) -> str:
         """The name of the vendor that defined it."""
         return self.vendor or self.family
+
+    def envelope_for(self, path: str) -> Envelope:
+        """The envelope of the reply to a request for this path or URL."""
+        for pattern, envelope in self.path_envelopes:
+            if path_ends_in(without_query(path), pattern):
+                return envelope
+        return self.envelopes[0]
 
     def load_reader(self) -> type[Reader]:
         """Its reader's class."""

@@ -9,6 +9,7 @@ DIALECT = Dialect(
     builder=f"{__name__}.request:BedrockBuilder",
     writer=f"{__name__}.write:BedrockWriter",
     parser=f"{__name__}.parse:parse",
+    endpoints=f"{__name__}.endpoints:ENDPOINTS",
     samples=f"{__name__}.samples:SAMPLES",
     envelopes=(AWS_FRAMES,),
     paths="/converse(-stream)?",

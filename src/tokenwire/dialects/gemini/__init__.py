@@ -9,6 +9,7 @@ DIALECT = Dialect(
     builder=f"{__name__}.request:GeminiBuilder",
     writer=f"{__name__}.write:GeminiWriter",
     parser=f"{__name__}.parse:parse",
+    endpoints=f"{__name__}.endpoints:ENDPOINTS",
     samples=f"{__name__}.samples:SAMPLES",
     delta_facts=f"{__name__}.deltas:FACTS",
     envelopes=(SSE, JSON_ARRAY),
@@ -25,5 +26,7 @@ DIALECT = Dialect(
     thinking_field="generationConfig.thinkingConfig",
     stored_state=("cachedContent", "continuationToken"),
     optional_tools="googleSearch|googleSearchRetrieval|urlContext",
+    signs_calls=True,
+    pauses=("CONTINUATION",),
     marks=rb'"candidates"|"usageMetadata"',
 )

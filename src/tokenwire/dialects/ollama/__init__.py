@@ -9,6 +9,7 @@ DIALECT = Dialect(
     builder=f"{__name__}.request:OllamaBuilder",
     writer=f"{__name__}.write:OllamaWriter",
     parser=f"{__name__}.parse:parse",
+    endpoints=f"{__name__}.endpoints:ENDPOINTS",
     samples=f"{__name__}.samples:SAMPLES",
     delta_facts=f"{__name__}.deltas:FACTS",
     envelopes=(NDJSON, SSE),

@@ -40,9 +40,9 @@ from ..requests.parsing import (
     take_positive,
 )
 from .calls import google_signature
+from .request import TEXT_FIELDS
 
 _ROLE = Literal["system", "developer", "user", "assistant", "tool", "function"]
-_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 
 
 def parse(data: JSONObject, origin: Origin) -> Request:
@@ -170,7 +170,7 @@ def _part(part: Fields) -> Content:
 def _assistant(message: Fields, origin: Origin) -> Message:
     blocks: list[Block] = [_detail(detail) for detail in message.each("reasoning_details")]
     mirrored = any(isinstance(block, Reasoning) and block.text for block in blocks)
-    for field in _REASONING_FIELDS:
+    for field in TEXT_FIELDS:
         if (text := message.take(field, str)) and not mirrored:
             blocks.append(Reasoning(text, extra={"field": field}))
             mirrored = True

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import attrs
+
 from ...json.codec import present
 from ...model.blocks import (
     CUSTOM_CALL,
@@ -21,6 +23,7 @@ from ..openai_forms import function_tool
 from ..requests.builder import Builder
 from ..requests.caching import add_markers, adds_markers, marked
 from ..requests.content import file_name, result_text, simplified
+from ..requests.leftovers import without
 from ..requests.models import SKIP_SIGNATURE
 from ..requests.placeholders import in_words
 from ..requests.steps import Answer, AssistantStep, HistoryRules, SystemStep, UserStep
@@ -28,6 +31,9 @@ from ..requests.thinking import effort_word
 from .blocks import call_json, reasoning_fields
 
 _names_a_signature = re.compile("signature|encrypted").search
+TEXT_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+"""The fields of an assistant message that hold its reasoning as text."""
+_SIGNATURE_FIELDS = ("extra_content", "reasoning_opaque")
 _AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav"}
 
 
@@ -256,8 +262,9 @@ class ChatBuilder(Builder):
                 message["content"] = self._content([Text(message["content"], cache=life)])
         self._add_reasoning(message, thoughts, texts, step.own)
         if step.message.extra and self.target.takes_fields_from(step.message.origin):
-            fields = step.message.extra.get("fields", {})
-            message |= fields if step.own else _harmless(fields)
+            fields = step.message.extra.get("fields")
+            if isinstance(fields, dict):
+                message |= fields if step.own else _harmless(fields)
         return message
 
     def _add_reasoning(
@@ -267,6 +274,7 @@ class ChatBuilder(Builder):
         field = quirks.reasoning_field
         thought = ""
         for block in thoughts:
+            block = _with_known_field(block)
             fields = reasoning_fields(block)
             if details := fields.pop("reasoning_details", None):
                 message.setdefault("reasoning_details", []).extend(details)
@@ -282,6 +290,14 @@ class ChatBuilder(Builder):
         elif field and quirks.missing_reasoning is not None and self.thinks:
             if "tool_calls" in message or self.tools:
                 message[field] = quirks.missing_reasoning
+
+
+def _with_known_field(block: Reasoning) -> Reasoning:
+    """The block, less an `extra["field"]` that is no place for it, and might replace the role."""
+    known = _SIGNATURE_FIELDS if block.redacted else (*TEXT_FIELDS, "content")
+    if not block.extra or block.extra.get("field") in (None, *known):
+        return block
+    return attrs.evolve(block, extra=without(block.extra, "field"))
 
 
 def _call(call: ToolCall) -> JSONObject:

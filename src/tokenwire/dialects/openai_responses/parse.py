@@ -33,12 +33,11 @@ from ...model.request import (
 )
 from ..requests.parsing import Fields, call_from_text, schema_output, take_effort
 from ..requests.transcript import Transcript
+from .request import CLIENT_ITEMS
 from .tools import NAMESPACE, joined_name, parse_tools
 
 _ROLE = Literal["user", "assistant", "system", "developer"]
 _TEXT_PARTS = ("input_text", "output_text", "text")
-# Items that a client makes, beside messages and those whose type ends in "_output".
-_CLIENT_ITEMS = ("mcp_approval_response", "compaction_trigger")
 
 
 def parse(data: JSONObject, origin: Origin) -> Request:
@@ -125,7 +124,7 @@ def _add_item(transcript: Transcript, item: Fields) -> None:
     elif kind in ("function_call_output", f"{CUSTOM_CALL}_output"):
         parts = tuple([_part(part) for part in item.content("output")])
         transcript.add_turn(ToolResult(item.take("call_id", str, ""), parts, origin=origin))
-    elif kind in _CLIENT_ITEMS or (kind.endswith("_output") and kind != "program_output"):
+    elif kind in CLIENT_ITEMS or (kind.endswith("_output") and kind != "program_output"):
         transcript.add_turn(UserMessage((_whole(kind, item),), origin=origin))
     else:
         transcript.add_block(_whole(kind, item))

@@ -30,6 +30,8 @@ from .tools import split_name, tools_json
 
 _MAX_ID = 64
 _ITEM_KEYS = ("id", "call_id", "approval_request_id", "encrypted_content")
+CLIENT_ITEMS = ("mcp_approval_response", "compaction_trigger", "configuration_update")
+"""The items that a client makes, beside messages and those whose type ends in "_output"."""
 _PROGRAM_ITEMS = ("program", "program_output")
 
 
@@ -44,10 +46,9 @@ def _is_item(block: Image | Opaque) -> bool:
     """Whether it is an item in its own right, and not a part of a message."""
     if isinstance(block, Image):
         return "id" in (block.extra or ())
-    # Codex sends a server's calls back with no ids.
-    return block.type.endswith(("_call", "_trigger")) or not block.data.keys().isdisjoint(
-        _ITEM_KEYS
-    )
+    if block.type.endswith("_call") or block.type in CLIENT_ITEMS:  # a client may leave out ids
+        return True
+    return not block.data.keys().isdisjoint(_ITEM_KEYS)
 
 
 class ResponsesBuilder(Builder):
@@ -198,12 +199,15 @@ class ResponsesBuilder(Builder):
         return items
 
     def _reasoning_is_tied(self, blocks: Sequence[SentBlock]) -> bool:
-        """Whether all reasoning can go back by its id, before an item that has an id too."""
+        """Whether all reasoning can go back in a turn that has its ids."""
         for block, following in itertools.pairwise(blocks):
-            if isinstance(block, Reasoning):
-                is_known = self._stands_alone(block) or self._given("store")
-                if not (is_known and _item_id(block) and _item_id(following)):
+            if not isinstance(block, Reasoning):
+                continue
+            if block.signature:
+                if not (_item_id(block) and _item_id(following)):
                     return False
+            elif not (self._stands_alone(block) or (_item_id(block) and self._given("store"))):
+                return False
         return True
 
     def _stands_alone(self, block: Reasoning) -> bool:
@@ -213,9 +217,9 @@ class ResponsesBuilder(Builder):
 
     def _wire_name(self, name: str, extra: JSONObject | None) -> JSONObject:
         """The fields that name a tool. Its definition tells, where another model made the call."""
-        namespace, bare = split_name(name, extra)
+        namespace, bare = split_name(name, self._tool_extras.get(name))
         if namespace is None:
-            namespace, bare = split_name(name, self._tool_extras.get(name))
+            namespace, bare = split_name(name, extra)
         return present(name=bare, namespace=namespace)
 
     def _is_custom(self, name: str, extra: JSONObject | None) -> bool:
