@@ -85,7 +85,9 @@ def _chat(body):
 def _responses(body):
     from openai.types.responses.response_create_params import ResponseCreateParams
 
-    _typed_dict(body, ResponseCreateParams)
+    # The SDK's type demands an id on reasoning. The API takes encrypted reasoning with none.
+    items = [{"id": "rs_0"} | i if i.get("type") == "reasoning" else i for i in body["input"]]
+    _typed_dict(body | {"input": items}, ResponseCreateParams)
 
 
 def _anthropic(body):

@@ -1,11 +1,11 @@
 """Requests to Anthropic Messages bodies."""
 
 from ...json.codec import present
-from ...model.blocks import Content, Image, JSONObject, Opaque, Resource, Text
+from ...model.blocks import Content, Image, JSONObject, Opaque, Reasoning, Resource, Text
 from ...model.request import EFFORTS, ForceTool, Tool, VendorTool
 from ..requests.builder import Builder, extend_last
 from ..requests.caching import add_markers, marked, marked_blocks
-from ..requests.claude import claude_thinking, input_schema
+from ..requests.claude import BETA_HEADER, betas, claude_thinking, input_schema
 from ..requests.content import (
     EMPTY_RESULT,
     after_results,
@@ -14,6 +14,7 @@ from ..requests.content import (
     resource_text,
     simplified,
 )
+from ..requests.leftovers import text_in
 from ..requests.placeholders import in_words
 from ..requests.steps import Answer, AssistantStep, HistoryRules, Step, SystemStep, UserStep
 from ..requests.thinking import nearest_effort
@@ -56,6 +57,19 @@ def _instructions(parts: list[Text | Opaque], after: Step) -> Step:
     return SystemStep(parts)
 
 
+def _without_thinking_edits(body: JSONObject) -> JSONObject:
+    """Claude Code asks to have old thinking cleared, which is refused once thinking is off."""
+    management = body.get("context_management")
+    if not isinstance(management, dict) or not isinstance(management.get("edits"), list):
+        return body
+    edits = [
+        edit
+        for edit in management["edits"]
+        if not (isinstance(edit, dict) and text_in(edit, "type").startswith("clear_thinking"))
+    ]
+    return body | {"context_management": management | {"edits": edits}}
+
+
 class AnthropicBuilder(Builder):
     prefix = "/v1"
     key_header = "x-api-key"
@@ -79,6 +93,15 @@ class AnthropicBuilder(Builder):
         if self.target.quirks.is_invoke_model:  # its `accept` is about the reply inside the frames
             return {"accept": "application/json"}
         return {**super().headers(), "anthropic-version": VERSION}
+
+    def merged_headers(self) -> dict[str, str]:
+        names = [] if self.target.quirks.is_invoke_model else self._betas()
+        return {BETA_HEADER: ",".join(names)} if names else {}
+
+    def _betas(self) -> list[str]:
+        # The vendor's own table of models says which it hosts. A model's name alone does not.
+        is_host = self.target.vendor == "anthropic" or self.rules.family == "claude"
+        return betas(self, is_claude_host=is_host)
 
     def takes_system_steps(self) -> bool:
         return self.rules.system_turns
@@ -108,6 +131,13 @@ class AnthropicBuilder(Builder):
             output_config=self._output_config(thinking) or None,
         )
 
+    def body(self) -> JSONObject:
+        asked = self.request.thinking
+        body = super().body()
+        if asked != self.request.thinking and not self.thinks:
+            return _without_thinking_edits(body)
+        return body
+
     def _host_fields(self) -> JSONObject:
         """The fields that a cloud has moved between the body and the headers."""
         target, quirks = self.target, self.target.quirks
@@ -118,8 +148,8 @@ class AnthropicBuilder(Builder):
             )
         if not quirks.is_invoke_model:
             fields["stream"] = target.stream
-        elif betas := target.headers.get("anthropic-beta"):
-            fields["anthropic_beta"] = [beta.strip() for beta in betas.split(",")]
+        elif self._betas():
+            fields["anthropic_beta"] = self._betas()
         return fields
 
     def _output_config(self, thinking: JSONObject | None) -> JSONObject:
@@ -158,7 +188,7 @@ class AnthropicBuilder(Builder):
         messages: list[JSONObject] = []
         for step in _with_system_steps_in_place(self.steps):
             if isinstance(step, AssistantStep):
-                extend_last(messages, "assistant", "content", marked_blocks(step, block_json))
+                extend_last(messages, "assistant", "content", self._reply(step))
             elif isinstance(step, UserStep):
                 content = [*map(self._result, step.answers), *map(self.part, after_results(step))]
                 extend_last(messages, "user", "content", content)
@@ -169,6 +199,16 @@ class AnthropicBuilder(Builder):
             if last.get("type") == "text":
                 last["text"] = last["text"].rstrip()  # a prefill may not end in white space
         return messages
+
+    def _reply(self, step: AssistantStep) -> list[JSONObject]:
+        blocks = marked_blocks(step, block_json)
+        # DeepSeek and Moonshot demand reasoning here too, as they do in Chat.
+        stand_in = self.target.quirks.missing_reasoning
+        if stand_in is None or not (self.thinks and self.tools):
+            return blocks
+        if any(isinstance(block, Reasoning) for block in step.blocks):
+            return blocks
+        return [{"type": "thinking", "thinking": stand_in, "signature": ""}, *blocks]
 
     def _result(self, answer: Answer) -> JSONObject:
         result: JSONObject = {"type": "tool_result", "tool_use_id": answer.call.id}
