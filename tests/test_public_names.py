@@ -17,7 +17,8 @@ NAMES = """
     Finished ForceTool FormatError HTTPRequest Image JSONOutput KeepAlive LimitError Limits
     MalformedError Markup MarkupParser Message
     ModelRules NDJSONDecoder Note Opaque Opened Origin PartialJSON
-    PartialUpdate Provider ProviderError Quirks RawFrame Read Reasoning ReasoningDelta Refusal
+    PartialUpdate Provider ProviderError Quirks RawFrame Read Reasoning ReasoningDelta
+    ReasoningStore Refusal Relay
     Request RequestError Resource Restart Retry Retrying Router RunDone RunEvent RunTool
     SSEComment SSEDecoder Send ServerSentEvent Start Stop StopReason StreamError SystemMessage
     Text TextDelta Timeouts TokenwireError Tool ToolCall ToolCallDelta ToolCallStart

@@ -74,6 +74,8 @@ def test_deltas_that_skip_the_respeller_come_out_the_same(text, points):
     ],
 )
 def test_repaired_arguments_go_out_as_strict_json(target, text, value):
-    got = translated("openai-chat", target, CHAT.body(*CHAT.reply(("call", text)))).read()
+    got = translated(
+        "openai-chat", target, CHAT.body(*CHAT.reply(("call", text))), model="m"
+    ).read()
     assert json.loads("".join(delta.text for delta in got.of(ToolCallDelta))) == value
     assert got.calls == [("save", value)] and got.whole.ended_well and not got.notes

@@ -43,7 +43,9 @@ def test_clients_see_the_same_text_and_calls_or_raise(target, stream, cut):
     for case in sample()[:: 2 if cut else 1]:
         body = case.body[: len(case.body) // 2] if cut else case.body
         try:
-            assert_read_alike(translated(case.dialect, target, body, stream=stream, **case.head, **ANEW))
+            assert_read_alike(
+                translated(case.dialect, target, body, stream=stream, **case.head, **ANEW)
+            )
         except BaseException as error:
             error.add_note(repr(case))
             raise
@@ -60,7 +62,9 @@ def test_clients_read_unicode_line_breaks_and_repaired_arguments(target, stream)
 def test_clients_read_past_keep_alives(target, stream):
     first, *rest = CHAT.reply(("text", "ab"))
     body = CHAT.body(b": ping\n\n", first, b": ping\n\n", *rest)
-    assert official.read(translated("openai-chat", target, body, stream=stream, **ANEW)).text == "ab"
+    assert (
+        official.read(translated("openai-chat", target, body, stream=stream, **ANEW)).text == "ab"
+    )
 
 
 def test_clients_read_past_images(target, stream):

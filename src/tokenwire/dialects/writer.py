@@ -73,6 +73,8 @@ class Writer:
         self.model: str | None = None
         self.first_usage = NO_USAGE
         """The counts that were known by `start`."""
+        self.path = ""
+        """That of the request, with no query, if it is known."""
         self.request: Request | None = None
         """What the client asked, if that is known."""
         self.choices: Sequence[int] = (0,)
@@ -104,6 +106,11 @@ class Writer:
     def respelled(self, call: ToolCall) -> Block:
         """A call in the form of the tool that `request` declared, if that was no plain function."""
         return call
+
+    @property
+    def has_usual_form(self) -> bool:
+        """Whether `path` asks for the form of reply that the dialect's builder asks for."""
+        return True
 
     def wanted(self, frames: bytes) -> bytes:
         """Frames from a source of this same dialect, less any that `request` did not ask for."""

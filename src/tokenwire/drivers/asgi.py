@@ -1,7 +1,6 @@
 """A gateway as an ASGI application, on asyncio."""
 
 import asyncio
-import contextlib
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
@@ -156,14 +155,11 @@ class Gateway:
                     data = relay.write([event, *stream.take_waiting()], now())
                     if data or relay.done:
                         await response.send(data)
-                    if relay.done:
+                    if relay.done or response.is_lost:
                         break
-            except OSError:
-                pass  # from `send`: the client has left
             except Exception:
                 # Such as a function for a credential that raised. Its words are not the client's.
-                with contextlib.suppress(OSError):
-                    await response.send(relay.abort("the gateway failed", now()))
+                await response.send(relay.abort("the gateway failed", now()))
                 raise
             finally:
                 watcher.cancel()
@@ -176,13 +172,19 @@ class _Response:
         self._relay = relay
         self._send = send
         self._has_begun = False
+        self.is_lost = False
+        """Whether the server has said that the client has left."""
 
     async def send(self, data: bytes) -> None:
         relay = self._relay
-        if not self._has_begun:
-            self._has_begun = True
-            await self._send(_head(relay.status, relay.headers, data if relay.done else None))
-        await self._send({"type": "http.response.body", "body": data, "more_body": not relay.done})
+        try:
+            if not self._has_begun:
+                self._has_begun = True
+                await self._send(_head(relay.status, relay.headers, data if relay.done else None))
+            more = not relay.done
+            await self._send({"type": "http.response.body", "body": data, "more_body": more})
+        except OSError:
+            self.is_lost = True
 
 
 async def _close_when_client_leaves(receive: Receive, stream: AsyncStream, relay: Relay) -> None:

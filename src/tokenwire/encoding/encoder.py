@@ -36,6 +36,7 @@ from ..model.events import (
     ToolCallDelta,
     ToolCallStart,
 )
+from ..model.http import without_query
 from ..model.limits import DEFAULT_LIMITS, Limits
 from ..model.message import GOOD_ENDINGS, NO_USAGE, Message, Origin, StopReason, Usage
 from ..model.request import Request
@@ -63,6 +64,7 @@ class Encoder:
             target's own signature fields, for `parse_request` to restore on the next turn.
         request: what the client asked, from `parse_request`. It says how to spell the reply.
         model: replaces the model's name.
+        id: for a reply that has none. Clients take two replies with one id for the same reply.
         created: the Unix time to report, since there is no clock here.
         limits: `max_message_size` caps what is held back or kept to be repeated.
     """
@@ -77,6 +79,7 @@ class Encoder:
         seal: Origin | None = None,
         request: Request | None = None,
         model: str | None = None,
+        id: str | None = None,
         created: int = 0,
         limits: Limits = DEFAULT_LIMITS,
     ) -> None:
@@ -92,9 +95,11 @@ class Encoder:
         """What it was ended with, unless it ended normally."""
         self._budget = Budget(limits.max_message_size)
         writer = self._writer = target.load_writer()(self.envelope, self._budget, created)
-        writer.request = request
+        writer.request, writer.path = request, without_query(path)
+        self.has_usual_form = writer.has_usual_form
+        """Whether a source of the same dialect would spell the reply as this does."""
         self._sequencer = Sequencer(writer)
-        self._model = model
+        self._model, self._spare_id = model, id
         self._seal = seal
         self._is_relayed = source is not None
         self._foreign = None if made_in.family == target.family else made_in
@@ -182,7 +187,7 @@ class Encoder:
         if self._started:
             return b""
         self._started = True
-        self._writer.identify(id, self._model or model)
+        self._writer.identify(id or self._spare_id, self._model or model)
         self._writer.first_usage = usage
         written = self._writer.start() if self.stream else b""
         self._wrote = self._wrote or bool(written)

@@ -26,7 +26,7 @@ class Forwarder:
         self._decoder = decoder
         self._encoder = encoder
         self._is_passing = False
-        self._held = bytearray() if may_pass else None
+        self._held = bytearray() if may_pass and encoder.has_usual_form else None
         """The bytes that may yet be passed on. `None` once it is clear that none will be."""
         self._passed = 0
 

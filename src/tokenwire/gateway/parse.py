@@ -13,14 +13,15 @@ import attrs
 
 from ..dialects.dialect import Dialect, path_ends_in
 from ..dialects.registry import dialect_named
+from ..encoding.seals import has_seal, unsealed
 from ..http.headers import checked_headers, joined_headers
 from ..json.codec import loads
 from ..json.repair import BadJSON, mend_surrogates
 from ..model.blocks import JSONObject
 from ..model.errors import RequestError
 from ..model.limits import DEFAULT_LIMITS
-from ..model.message import Origin
-from ..model.request import Request
+from ..model.message import Message, Origin
+from ..model.request import Request, Turn
 from ..providers.vendors import vendor_named
 
 _LONGEST_PATH = 4096  # Bedrock's model ids, the longest, have up to 2,048 characters
@@ -39,6 +40,7 @@ def parse_request(
     `path` is the URL's path as it was sent, where some dialects name the model and ask for a
     stream. Of `headers`, only those that the dialect defines are kept, and never a credential.
     `provider` says whose signatures the history holds. By default it is the dialect's own vendor.
+    A turn with signatures that a gateway sealed gets its real maker's back.
 
     Raises `RequestError`, naming the place, for a request that is not well formed.
     """
@@ -55,11 +57,16 @@ def parse_request(
     path = unquote(path)
     return attrs.evolve(
         request,
+        messages=[_restored(turn) for turn in request.messages],
         model=_model_in(path, facts) or request.model,
         streamed=path_ends_in(path, facts.streaming_paths) or request.streamed,
         streams_usage=request.streams_usage is not False,
         vendor_headers=_vendor_headers(request, headers or {}, facts),
     )
+
+
+def _restored(turn: Turn) -> Turn:
+    return unsealed(turn) if isinstance(turn, Message) and has_seal(turn) else turn
 
 
 def _parse_body(facts: Dialect, body: JSONObject | bytes | str, origin: Origin) -> Request:

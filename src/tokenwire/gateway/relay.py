@@ -8,6 +8,7 @@ a failed attempt can be made again unseen, and the last failure can still have i
 Once bytes are out there are no more retries, and a failure ends the stream in the client's error.
 """
 
+import secrets
 from collections.abc import Callable, Sequence
 from typing import TypedDict, Unpack
 
@@ -209,6 +210,7 @@ class Relay:
         self._is_sealed = not is_native or len(upstreams.signers_in(dialect.family)) > 1
         if not self._is_sealed:
             request = _with_turns(request, lambda turn: _made_by(provider, turn))
+            request = attrs.evolve(request, origin=Origin(dialect.name, provider.owner))
         elif (store := self._options.get("store")) is not None:
             if caller is None:
                 caller = "\n".join(keys_shown(path, headers))
@@ -266,6 +268,7 @@ class Relay:
             source=self._maker.dialect,
             seal=self._maker if self._is_sealed else None,
             request=self._request,
+            id=secrets.token_hex(12),
             created=self._created,
             limits=self._options.get("limits", DEFAULT_LIMITS),
         )

@@ -28,6 +28,7 @@ from ...model.request import (
 )
 from ..requests.claude import take_betas, take_thinking
 from ..requests.parsing import Fields
+from .blocks import UNSIGNED
 
 
 def parse(data: JSONObject, origin: Origin) -> Request:
@@ -135,7 +136,8 @@ def _reply_block(block: Fields) -> Block:
     if kind == "text":
         return _text(block)
     if kind == "thinking":
-        return Reasoning(block.take("thinking", str, ""), block.take("signature", str) or None)
+        text, signature = block.take("thinking", str, ""), block.take("signature", str, "")
+        return Reasoning(text, None if signature in ("", UNSIGNED) else signature)
     if kind == "redacted_thinking":
         return Reasoning("", block.need("data", str), redacted=True)
     if kind == "tool_use":

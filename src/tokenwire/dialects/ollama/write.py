@@ -1,4 +1,4 @@
-"""Blocks to the lines and replies of /api/chat."""
+"""Blocks to the lines and replies of /api/chat and /api/generate."""
 
 import datetime
 from collections.abc import Sequence
@@ -32,6 +32,10 @@ class OllamaWriter(Writer):
     statuses = STATUSES | {ErrorKind.QUOTA_EXHAUSTED: 402}
     streams_arguments = False
 
+    @property
+    def has_usual_form(self) -> bool:
+        return not self.path.rstrip("/").endswith("/api/generate")
+
     def takes_image(self, image: Image) -> bool:
         return bool(image.data)
 
@@ -61,10 +65,14 @@ class OllamaWriter(Writer):
     def _object(self, blocks: Sequence[Block]) -> JSONObject:
         # The official client cannot parse `message.images`, so this is /api/generate's field.
         images = (block.data for block in blocks if isinstance(block, Image) and block.data)
+        message = message_json(blocks)
+        content: JSONObject = {"message": message}
+        if not self.has_usual_form:
+            content = present(response=message["content"], thinking=message.get("thinking"))
         return {
             "model": self.model or "",
             "created_at": datetime.datetime.fromtimestamp(self.created, datetime.UTC),
-            "message": message_json(blocks),
+            **content,
             **present(image=next(images, None)),
             "done": False,
         }
