@@ -166,7 +166,11 @@ class _Repair:
         self, block: Block, message: Message, position: int, own: bool
     ) -> SentBlock | None:
         if isinstance(block, Reasoning) and block.extra and INLINE in block.extra:
-            before, after = block.extra[INLINE]
+            match block.extra[INLINE]:
+                case [str(before), str(after)]:
+                    pass
+                case _:
+                    raise RequestError(f"a reasoning block's extra[{INLINE!r}] must be two strings")
             is_theirs = own or _may_have_written(self._target, block, message.origin)
             return Text(before + block.text + after, cache=block.cache) if is_theirs else None
         if isinstance(block, Reasoning):
