@@ -34,7 +34,7 @@ from ...model.request import (
 from ..requests.parsing import Fields, call_from_text, schema_output, take_effort
 from ..requests.transcript import Transcript
 from .request import CLIENT_ITEMS
-from .tools import NAMESPACE, joined_name, parse_tools
+from .tools import ADDED, NAMESPACE, joined_name, parse_tools
 
 _ROLE = Literal["user", "assistant", "system", "developer"]
 _TEXT_PARTS = ("input_text", "output_text", "text")
@@ -49,7 +49,7 @@ def parse(data: JSONObject, origin: Origin) -> Request:
         transcript.add_turn(UserMessage((Text(body.take("input", str)),), origin=origin))
     added: list[Tool | VendorTool] = []
     for item in body.each("input"):
-        if item.peek("type") == "additional_tools":  # no other vendor takes tools among the turns
+        if item.peek("type") == ADDED:  # no other vendor takes tools among the turns
             added += parse_tools(item.each("tools"), origin)
         else:
             _add_item(transcript, item)
@@ -82,7 +82,11 @@ def _with_added(
     tools: list[Tool | VendorTool], added: list[Tool | VendorTool]
 ) -> list[Tool | VendorTool]:
     """All the tools. One that is defined again in the conversation takes its later form."""
-    latest = {tool.name: tool for tool in added if isinstance(tool, Tool)}
+    latest = {
+        tool.name: attrs.evolve(tool, extra={**(tool.extra or {}), ADDED: True})
+        for tool in added
+        if isinstance(tool, Tool)
+    }
     kept = [tool for tool in tools if not (isinstance(tool, Tool) and tool.name in latest)]
     return [*kept, *latest.values(), *[tool for tool in added if isinstance(tool, VendorTool)]]
 

@@ -20,13 +20,13 @@ from ...model.blocks import (
     ToolCall,
 )
 from ...model.message import Message
-from ...model.request import ForceTool, Tool, Turn
+from ...model.request import ForceTool, Tool, Turn, VendorTool
 from ..requests.builder import Builder
 from ..requests.content import file_name, result_text, simplified
 from ..requests.leftovers import text_in
 from ..requests.steps import Answer, AssistantStep, HistoryRules, SentBlock, SystemStep
 from ..requests.thinking import effort_word
-from .tools import split_name, tools_json
+from .tools import ADDED, split_name, tools_json
 
 _MAX_ID = 64
 _ITEM_KEYS = ("id", "call_id", "approval_request_id", "encrypted_content")
@@ -112,9 +112,26 @@ class ResponsesBuilder(Builder):
             if isinstance(choice, ForceTool):
                 kind = "custom" if self._is_custom(choice.name, None) else "function"
                 choice = {"type": kind, **self._wire_name(choice.name, None)}
-            body["tools"] = tools_json(self.tools)
+            self._add_tools(body)
             body |= present(tool_choice=choice, parallel_tool_calls=request.parallel_tool_calls)
         return body | self.sampling(temperature="temperature", top_p="top_p")
+
+    def _add_tools(self, body: JSONObject) -> None:
+        """Tools that came in a developer's item go back in one, if the server has that role."""
+        listed: list[Tool | VendorTool] = []
+        added: list[Tool] = []
+        takes_item = self.target.quirks.developer_role
+        for tool in self.tools:
+            if takes_item and isinstance(tool, Tool) and ADDED in (tool.extra or ()):
+                added.append(tool)
+            else:
+                listed.append(tool)
+        if listed:
+            body["tools"] = tools_json(listed)
+        if added:
+            body["input"].insert(
+                0, {"type": ADDED, "role": "developer", "tools": tools_json(added)}
+            )
 
     def _format(self) -> JSONObject | None:
         if (output := self.request.output) is None:

@@ -15,6 +15,8 @@ from ..requests.leftovers import text_in
 from ..requests.parsing import Fields
 
 NAMESPACE = "namespace"
+ADDED = "additional_tools"
+"""The type of an input item that holds tools, and a mark in the `extra` of each of them."""
 
 
 def joined_name(namespace: str | None, name: str) -> str:
@@ -55,7 +57,7 @@ def _function(tool: Fields, origin: Origin, namespace: JSONObject | None) -> Too
     else:
         parameters = tool.take("parameters", dict, {"type": "object", "properties": {}})
         # These keys of `extra` are ours to set.
-        tool.discard("type", NAMESPACE, CUSTOM_CALL)
+        tool.discard("type", ADDED, NAMESPACE, CUSTOM_CALL)
         extra = tool.rest() or {}
     if namespace:
         extra[NAMESPACE] = namespace | {"tool": name}
@@ -87,6 +89,7 @@ def tools_json(tools: Iterable[Tool | VendorTool]) -> list[JSONObject]:
         extra = dict(tool.extra or {})
         namespace, name = split_name(tool.name, extra)
         about = extra.pop(NAMESPACE, None)
+        extra.pop(ADDED, None)
         definition = _definition(tool, name, extra)
         if namespace is None:
             sent.append(definition)
