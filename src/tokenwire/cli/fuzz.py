@@ -6,15 +6,22 @@ import math
 import os
 import shlex
 import time
+from collections.abc import Iterator, Sequence
 
 from ..captures import CapturedResponse, CaptureWriter, Chunk, Ending
 from ..captures.response import FALLBACK_DIALECT, ChunkSource
-from ..testing.checks.search import Finding, Outcome, OutOfTime, Search, Trial, trials
+from ..testing.checks.judge import Judge, Mistake
+from ..testing.checks.kinds import TITLES, Choice
+from ..testing.checks.report import Finding, save
+from ..testing.checks.repro import command_repro
+from ..testing.checks.search import Search, Subject
+from ..testing.checks.shrink import OutOfTime
+from ..testing.checks.trials import Outcome, Trial
 from ..testing.layout import Layout
 from .exits import Exit, UsageError
-from .inputs import above_zero, add_input_arguments, one_response, positive
+from .inputs import above_zero, add_input_arguments, one_response, positive, responses
 from .output.progress import Progress
-from .output.terminal import duration, safe, safe_line
+from .output.terminal import duration, safe_line
 
 _LEAST_SHRINK_SECONDS = 10
 
@@ -42,83 +49,152 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--save",
         default="tokenwire-failure.jsonl",
         metavar="PATH",
-        help="where to save the failing input (default: %(default)s)",
+        help="where to save the failing inputs (default: %(default)s)",
     )
     parser.add_argument(
-        "--replay", action="store_true", help="try only the capture's own chunks: a saved failure"
+        "--replay", action="store_true", help="try only the capture's own chunks: saved failures"
     )
+    parser.add_argument(
+        "--kinds",
+        type=_names,
+        action="extend",
+        metavar="K,K",
+        help=f"look only for these: {', '.join(TITLES)}",
+    )
+    parser.add_argument(
+        "--accept",
+        type=_names,
+        action="extend",
+        default=[],
+        metavar="K,K",
+        help="known kinds of finding, which do not fail the check",
+    )
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.add_argument("--junit", metavar="PATH", help="also write the report as JUnit XML")
     parser.epilog = (
         "Exits with 1 if a cut makes the command exit with 0, or a split changes its output."
     )
 
 
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
 def run(args: argparse.Namespace) -> int:
     if os.name != "posix":
         raise UsageError("fuzz needs the pipes of Linux, macOS or WSL")
-    from ..testing.checks.command import run_command
-
     command = args.command[1:] if args.command[0] == "--" else args.command
-    with one_response(args) as response:
-        chunks, dialect = [chunk.data for chunk in response.chunks], response.dialect
-    if not 200 <= (response.status or 0) < 300:
-        raise UsageError("fuzz needs a whole response, and this one is an HTTP failure")
-    layout = Layout(dialect or FALLBACK_DIALECT, b"".join(chunks))
-    if layout.error is not None and not args.replay:
-        raise UsageError(f"fuzz needs a whole response to split and cut: {layout.error}")
-    deadline = math.inf
-
-    def attempt(trial: Trial) -> Outcome:
-        if time.monotonic() > deadline:
-            raise OutOfTime
-        return run_command(command, trial.chunks, args.timeout)
-
-    search = Search(layout.dialect, attempt)
+    program = _Program(command, args.timeout)
     try:
-        found = None if layout.error else search.check_whole(layout.body)
+        search = Search(shlex.join(command), Choice(args.kinds, args.accept), args.seed)
+    except ValueError as unknown:
+        raise UsageError(str(unknown)) from None
+    saved_at = None
+    if args.replay:
+        _replay(search, program, args)
+        report = search.report()
+    else:
+        dialect = _fuzz(search, program, args)
+        report = search.report()
+        if report.failures:
+            saved_at = _save_inputs(report.failures, dialect, args)
+    print(report.as_json() if args.json else report.as_text())
+    if saved_at is not None and not args.json:
+        again = shlex.join(["tokenwire", "fuzz", "--replay", saved_at, "--", *command])
+        print("\n" + safe_line(f"to try these inputs again: {again}"))
+    if args.junit:
+        save(_not_the_capture(args.junit, args), report.as_junit())
+    return Exit.CHECK_FAILED if report.failures else Exit.COMPLETE
+
+
+class _Program:
+    """The command under test."""
+
+    def __init__(self, command: Sequence[str], timeout: float) -> None:
+        self.deadline = math.inf
+        self._command = command
+        self._timeout = timeout
+
+    def subject(self, response: CapturedResponse) -> tuple[Subject, list[bytes]]:
+        """The command with a response to try it on, and that response's own chunks."""
+        chunks = [chunk.data for chunk in response.chunks]
+        if not 200 <= (response.status or 0) < 300:
+            raise UsageError("fuzz needs a whole response, and this one is an HTTP failure")
+        layout = Layout(response.dialect or FALLBACK_DIALECT, b"".join(chunks))
+        judge = Judge(layout.dialect, self._attempt)
+        return Subject(response.number, layout, judge, self._repro), chunks
+
+    def _attempt(self, trial: Trial) -> Outcome:
+        from ..testing.checks.command import run_command  # Windows cannot import it
+
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+        return run_command(self._command, trial.chunks, self._timeout)
+
+    def _repro(self, mistake: Mistake) -> str:
+        return command_repro(self._command, mistake.trial.chunks)
+
+
+def _fuzz(search: Search, program: _Program, args: argparse.Namespace) -> str:
+    """Search, and shrink what is found. Returns the capture's dialect."""
+    with one_response(args) as response:
+        subject, _ = program.subject(response)
+    if subject.layout.error is not None:
+        raise UsageError(f"fuzz needs a whole response to split and cut: {subject.layout.error}")
+    if _try_whole(search, subject):
+        search.try_each(subject, _while_time_lasts(search, subject, args))
+        program.deadline = time.monotonic() + max(args.seconds, _LEAST_SHRINK_SECONDS)
+        search.shrink()
+    return subject.layout.dialect
+
+
+def _while_time_lasts(
+    search: Search, subject: Subject, args: argparse.Namespace
+) -> Iterator[Trial]:
+    start = time.monotonic()
+    with Progress(args.seconds, unit=duration) as bar:
+        for count, trial in enumerate(search.trials_for(subject, args.trials), 1):
+            yield trial
+            spent = time.monotonic() - start
+            bar.update(spent, f"splits: {search.splits:,}, cuts: {search.cuts:,}")
+            if spent > args.seconds and count >= 2:  # a pass always stands for a cut and a split
+                return
+
+
+def _replay(search: Search, program: _Program, args: argparse.Namespace) -> None:
+    for response in responses(args):
+        subject, chunks = program.subject(response)
+        body = subject.layout.body
+        splits = tuple(itertools.accumulate(map(len, chunks)))
+        if subject.layout.error is not None:
+            search.try_each(subject, [Trial(body, splits, cut=len(body))])
+        elif _try_whole(search, subject):
+            search.try_each(subject, [Trial(body, splits)])
+
+
+def _try_whole(search: Search, subject: Subject) -> bool:
+    try:
+        return search.try_whole(subject)
     except ValueError as unsteady:
         raise UsageError(str(unsteady)) from None
-    if found is None and args.replay:
-        cut = len(layout.body) if layout.error else None
-        found = search.judge(Trial(layout.body, tuple(itertools.accumulate(map(len, chunks))), cut))
-        if found is None:
-            print("passed: the saved input")
-    elif found is None and (found := _search(search, layout, args)):
-        deadline = time.monotonic() + max(args.seconds, _LEAST_SHRINK_SECONDS)
-        found = search.shrink(found)
-    if found is None:
-        return Exit.COMPLETE
-    print(safe(f"failed: {found.report()}"))
-    if not args.replay:
-        path = _save(found, layout.dialect, args)
-        again = shlex.join(["tokenwire", "fuzz", "--replay", path, "--", *command])
-        print(safe_line(f"to repeat it: {again}"))
-    return Exit.CHECK_FAILED
 
 
-def _search(search: Search, layout: Layout, args: argparse.Namespace) -> Finding | None:
-    start = time.monotonic()
-    splits = cuts = 0
-    with Progress(args.seconds, unit=duration) as bar:
-        for trial in itertools.islice(trials(layout, args.seed), args.trials):
-            if found := search.judge(trial):
-                return found
-            splits, cuts = splits + (trial.cut is None), cuts + (trial.cut is not None)
-            spent = time.monotonic() - start
-            bar.update(spent, f"splits: {splits:,}, cuts: {cuts:,}")
-            if spent > args.seconds and splits:  # a pass always stands for both kinds
-                break
-    print(f"passed: splits: {splits:,}, cuts: {cuts:,}, seed: {args.seed}")
-    return None
+def _save_inputs(findings: Sequence[Finding], dialect: str, args: argparse.Namespace) -> str:
+    """Write a capture with a response for each finding, and return its path."""
 
-
-def _save(found: Finding, dialect: str, args: argparse.Namespace) -> str:
-    def body() -> ChunkSource:
-        yield from map(Chunk, found.trial.chunks)
+    def body(finding: Finding) -> ChunkSource:
+        yield from map(Chunk, finding.chunks)
         return Ending()
 
-    path: str = args.save
+    path = _not_the_capture(args.save, args)
+    with CaptureWriter(path) as writer:
+        for finding in findings:
+            writer.add(CapturedResponse(body(finding), "capture", dialect=dialect))
+    return os.path.join(".", path) if path.startswith("-") else path
+
+
+def _not_the_capture(path: str, args: argparse.Namespace) -> str:
+    """The path, changed if writing to it would overwrite the input."""
     while os.path.exists(path) and os.path.exists(args.file) and os.path.samefile(path, args.file):
         path += ".new"
-    with CaptureWriter(path) as writer:
-        writer.add(CapturedResponse(body(), "capture", dialect=dialect))
-    return os.path.join(".", path) if path.startswith("-") else path
+    return path

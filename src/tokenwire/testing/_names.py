@@ -1,11 +1,11 @@
 """The public names of `tokenwire.testing`."""
 
 from .checks.check import (
-    CheckFailed as CheckFailed,
     Chunks as Chunks,
     check_agent as check_agent,
     check_parser as check_parser,
 )
+from .checks.report import CheckFailed as CheckFailed, Finding as Finding
 from .fake.faults import (
     Corrupt as Corrupt,
     Cut as Cut,

@@ -11,7 +11,7 @@ import time
 from collections.abc import Sequence
 from typing import IO
 
-from .search import Outcome
+from .trials import Outcome
 
 MAX_OUTPUT_BYTES = 256 << 20
 _POLL_SECONDS = 0.0001
