@@ -98,7 +98,10 @@ def test_a_parser_that_wants_more_than_the_proof_passes_too():
 
 def test_an_accepted_cut_shrinks_to_the_earliest():
     found = failure(takes_eof_for_the_end, CHAT)
-    assert (found.kind, found.chunks) == ("cut", [])
+    cut, empty = found.findings
+    assert (cut.kind, cut.got, cut.replies) == ("cut", "'Voilà 😀\\u2028'", (1, 2, 3))
+    assert (empty.kind, empty.chunks) == ("empty", [])
+    assert (found.kind, found.chunks, found.body) == (cut.kind, cut.chunks, cut.body)
     assert "passed for a whole response" in str(found)
 
 
@@ -120,8 +123,8 @@ def test_a_split_inside_a_character_is_found_and_shrunk():
 
 
 def test_a_parser_with_no_buffer_is_caught_with_its_own_error():
-    found = failure(keeps_no_buffer, CHAT)
-    assert (found.kind, len(found.chunks)) == ("split", 2)
+    found = failure(keeps_no_buffer, CHAT, kinds="crash", max_trials=50)
+    assert (found.kind, len(found.chunks)) == ("crash", 2)
     with pytest.raises(type(found.__cause__)):
         keeps_no_buffer(found.chunks)
 
@@ -133,7 +136,7 @@ def test_the_samples_catch_splitlines():
 
 def test_a_wrong_value_is_caught_if_one_is_expected():
     found = failure(lambda chunks: right(chunks).lower(), CHAT, expect=lambda m: m.text)
-    assert "expected 'Hi', got 'hi'" in str(found)
+    assert "expected: 'Hi'\ngot:      'hi'" in str(found)
 
 
 def test_the_same_seed_gives_the_same_trials():
@@ -161,7 +164,7 @@ async def async_naive(chunks):
 
 def test_async_parsers():
     assert check_parser(async_right, CHAT, "Hi", max_trials=20) == 20
-    assert failure(async_naive, CHAT).kind == "cut"
+    assert failure(async_naive, CHAT, max_trials=20).kind == "cut"
 
 
 def test_async_parsers_from_an_async_test():
@@ -226,6 +229,24 @@ def test_an_agent_may_raise_or_retry(attempts):
     assert check_agent(agent(asking(attempts)), "anthropic", SCRIPT, max_trials=15) == 30
 
 
+@pytest.mark.parametrize("retries", [0, 1])
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_our_own_tool_loop_passes(dialect, retries):
+    def weather(city: str) -> str:
+        return f"sunny in {city}"
+
+    async def run(fake):
+        async with (
+            Client(fake.provider(), retry=Retry(max_retries=retries, base_delay=0)) as client,
+            client.run(Request(messages=[user("Weather?")]), [weather]) as loop,
+        ):
+            async for event in loop:
+                last = event
+        return last.message.text
+
+    assert check_agent(run, dialect, SCRIPT, max_trials=15) == 30
+
+
 def test_an_agent_that_acts_on_a_cut_reply_is_caught():
     async def ask(fake, request):
         try:
@@ -236,8 +257,8 @@ def test_an_agent_that_acts_on_a_cut_reply_is_caught():
             raise
 
     found = failure(agent(ask), "anthropic", SCRIPT, check=check_agent)
-    assert found.kind == "cut"
-    assert str(found).startswith("in reply 1, ") and "the agent went on" in str(found)
+    assert [(f.kind, f.replies) for f in found.findings] == [("early-call", (1,))]
+    assert '+ messages[1]: {"role": "assistant"' in str(found)
 
 
 def test_an_agent_that_returns_a_cut_answer_is_caught():
@@ -245,7 +266,12 @@ def test_an_agent_that_returns_a_cut_answer_is_caught():
         send(fake).result()
         return takes_eof_for_the_end([send(fake).body])
 
-    assert str(failure(run, CHAT, SCRIPT, check=check_agent)).startswith("in reply 2, a cut")
+    cut, _ = failure(run, CHAT, SCRIPT, check=check_agent).findings
+    assert cut.sent.startswith("reply 2 (openai-chat), cut at byte")
+    assert (cut.expected, cut.got) == (
+        "an error; the whole reply gives 'It is sunny.'",
+        "'It is su'",
+    )
 
 
 def test_a_retry_that_keeps_the_cut_text_is_caught():
@@ -254,7 +280,7 @@ def test_a_retry_that_keeps_the_cut_text_is_caught():
         kept = first.error.partial.text if first.error else ""
         return kept + (send(fake) if first.error else first).result().text
 
-    assert "changed the result" in str(failure(run, CHAT, [LONG], check=check_agent))
+    assert failure(run, CHAT, [LONG], check=check_agent).kind == "retry"
 
 
 def test_faults_in_an_agents_script_are_played_but_not_tried():

@@ -101,7 +101,7 @@ class Agent(contextlib.ExitStack):
             script.insert(place + 1, f"Raw({spell_chunks(dialect, [trial.body])})")
             if shown is not None and shown > place:
                 shown += 1
-        return agent_repro(self._caller, dialect, script, shown)
+        return agent_repro(self._caller, dialect, script, shown, outcome.error is not None)
 
     def _is_retry(self, earlier: bytes, later: bytes) -> bool:
         return changed_fields(earlier, later) <= self._varying

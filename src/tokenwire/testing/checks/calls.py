@@ -1,14 +1,15 @@
-"""Where the tool calls are, in a reply and in the request that follows it."""
+"""Where the tool calls of a reply are, and how much of them a cut leaves."""
 
 import json
 from collections.abc import Iterator
 
 from ...decoding.decoder import Decoder
-from ...model.blocks import JSONObject
+from ...model.blocks import BrokenToolCall, JSONObject, ToolCall
 from ...model.events import Failed, RawFrame, ToolCallDelta, ToolCallStart
 from ...model.message import Message
 from ..layout import Layout
-from .differences import json_or_text
+
+_SHORTEST_TELLING_VALUE = 4
 
 
 def arrived(dialect: str, body: bytes) -> Message:
@@ -41,28 +42,25 @@ def cuts_inside_calls(layout: Layout) -> list[int]:
     return sorted(edges)
 
 
-def arguments_added(name: str, earlier: bytes, later: bytes) -> list[JSONObject]:
-    """The arguments of each call of this tool that is in the later request and not the earlier."""
-    added = list(_beside(name, json_or_text(later)))
-    for known in _beside(name, json_or_text(earlier)):
-        if known in added:
-            added.remove(known)
-    return added
+def broken_calls(
+    partial: Message, whole: Message
+) -> Iterator[tuple[int, BrokenToolCall, ToolCall | None]]:
+    """Each call that a cut broke: its index, what came of it, and the whole call if it is known."""
+    whole_blocks = dict(enumerate(whole.blocks))
+    for index, block in enumerate(partial.blocks):
+        if isinstance(block, BrokenToolCall):
+            meant = whole_blocks.get(index)
+            if not isinstance(meant, ToolCall):
+                yield index, block, None
+            elif meant.arguments:  # or else there was nothing to lose
+                yield index, block, meant
 
 
-def _beside(name: str, value: object) -> Iterator[JSONObject]:
-    """Each object that is next to the name. Every dialect writes a call so, some as JSON text."""
-    if isinstance(value, dict):
-        value = list(value.values())
-        if name in value:
-            for neighbour in value:
-                if isinstance(neighbour, str):
-                    neighbour = json_or_text(neighbour)
-                if isinstance(neighbour, dict):
-                    yield neighbour
-    if isinstance(value, list):
-        for item in value:
-            yield from _beside(name, item)
+def cut_value(broken: BrokenToolCall) -> str:
+    """The start of the string that the cut fell in, unless it is too short to recognise."""
+    before, _, value = broken.text.rpartition('"')
+    is_value = before.rstrip().endswith(":")
+    return value if is_value and len(value) >= _SHORTEST_TELLING_VALUE else ""
 
 
 def spell_call(name: str, arguments: JSONObject) -> str:

@@ -28,7 +28,7 @@ def contrast(one: str, other: str) -> tuple[str, str]:
 
 def printable(text: str) -> str:
     """Text with escapes for whatever could drive a terminal or is not allowed in XML."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
 def json_or_text(source: bytes | str) -> object:

@@ -16,15 +16,14 @@ from collections.abc import Callable
 
 import attrs
 
-from ...model.blocks import BrokenToolCall, JSONObject, Text, ToolCall
+from ...model.blocks import Text, ToolCall
 from ...model.message import Message
 from ..layout import Layout
-from .calls import arguments_added, arrived, frames_of_calls, spell_call
+from .calls import arrived, broken_calls, cut_value, frames_of_calls, spell_call
 from .differences import changed_fields, contrast, describe_changes, excerpt
 from .kinds import Kind
+from .sequel import Sequel
 from .trials import Outcome, Trial
-
-_SHORTEST_TELLING_VALUE = 4
 
 
 @attrs.frozen
@@ -130,22 +129,15 @@ class Judge:
         got = "the agent went on, with these changes to its request:\n"
         got += describe_changes(earlier, later)
         mistake = Mistake(trial, outcome, "cut", expected, got, request=place)
-        for index, broken in _broken_calls(partial):
-            meant = _whole_call(whole, index)
-            right = [call.arguments for call in whole.tool_calls if call.name == broken.name]
-            for arguments in arguments_added(broken.name, earlier, later):
-                # Other keys mean that the agent has wrapped the text to report it as invalid.
-                if arguments not in right and all(key in broken.text for key in arguments):
-                    return attrs.evolve(
-                        mistake,
-                        kind="half-call",
-                        expected=expected + _naming(meant),
-                        got=f"{excerpt(spell_call(broken.name, arguments))}\n{got}",
-                        weight=_harm(arguments, meant),
-                    )
-        for call in whole.tool_calls:
-            if call.arguments in arguments_added(call.name, earlier, later):
-                return attrs.evolve(mistake, kind="early-call")
+        sequel = Sequel(earlier, later, partial)
+        for _, broken, meant in broken_calls(partial, whole):
+            found = sequel.half_call(broken, whole)
+            if found is not None:
+                call, weight = found
+                expected, got = expected + _naming(meant), f"{excerpt(call)}\n{got}"
+                return Mistake(trial, outcome, "half-call", expected, got, weight, place)
+        if any(map(sequel.has_call, whole.tool_calls)):
+            return attrs.evolve(mistake, kind="early-call")
         if self._is_empty(trial, partial, outcome):
             return attrs.evolve(mistake, kind="empty")
         return mistake
@@ -153,11 +145,8 @@ class Judge:
     def _judge_result(self, trial: Trial, outcome: Outcome, cut: int) -> Mistake:
         """The consumer returned a result for a cut reply."""
         partial, result = self._arrived(trial.body[:cut]), repr(outcome.value)
-        for index, broken in _broken_calls(partial):
-            meant = _whole_call(self._arrived(trial.body), index)
-            if meant is not None and not meant.arguments:
-                continue  # there were no arguments to lose
-            for weight, mark in ((2, _cut_value(broken)), (0, broken.name)):
+        for index, broken, meant in broken_calls(partial, self._arrived(trial.body)):
+            for weight, mark in ((2, cut_value(broken)), (0, broken.name)):
                 if mark and result.count(mark) > self._count_before(trial, partial, index, mark):
                     expected, got = "an error" + _naming(meant), excerpt(result, result.rfind(mark))
                     return Mistake(trial, outcome, "half-call", expected, got, weight)
@@ -167,7 +156,10 @@ class Judge:
             return Mistake(trial, outcome, "cut", "an error", excerpt(result))
         whole = self.whole(trial.body).value
         usual, got = contrast(repr(whole), result)
-        weight = (outcome.value != whole) + (outcome.value != whole and bool(partial.text))
+        # Some text with its end lost shows the fault best, and a lost end marker least.
+        weight = 0
+        if outcome.value != whole:
+            weight = 2 if partial.text else 1
         return Mistake(
             trial, outcome, "cut", f"an error; the whole reply gives {usual}", got, weight
         )
@@ -193,32 +185,7 @@ class Judge:
         return not without.failure and without.value == outcome.value
 
 
-def _broken_calls(partial: Message) -> list[tuple[int, BrokenToolCall]]:
-    blocks = enumerate(partial.blocks)
-    return [(index, block) for index, block in blocks if isinstance(block, BrokenToolCall)]
-
-
-def _whole_call(whole: Message, index: int) -> ToolCall | None:
-    """The call that a cut broke, unless the rest of the reply is unknown or it is broken too."""
-    blocks = whole.blocks[index : index + 1]
-    return next((block for block in blocks if isinstance(block, ToolCall)), None)
-
-
 def _naming(meant: ToolCall | None) -> str:
     if meant is None:
         return ""
     return f"; the whole call is {excerpt(spell_call(meant.name, meant.arguments))}"
-
-
-def _harm(arguments: JSONObject, meant: ToolCall | None) -> int:
-    """A wrong value does more harm than a missing one, which validation usually catches."""
-    if meant and any(meant.arguments.get(key) != value for key, value in arguments.items()):
-        return 2
-    return 1 if arguments else 0
-
-
-def _cut_value(broken: BrokenToolCall) -> str:
-    """The start of the string that the cut fell in, unless it is too short to recognise."""
-    before, _, value = broken.text.rpartition('"')
-    is_value = before.rstrip().endswith(":")
-    return value if is_value and len(value) >= _SHORTEST_TELLING_VALUE else ""

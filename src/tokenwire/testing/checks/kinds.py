@@ -9,7 +9,7 @@ Kind: TypeAlias = Literal[
 ]
 
 TITLES: dict[Kind, str] = {
-    "half-call": "half a tool call was taken for a whole one",
+    "half-call": "half a tool call was acted on",
     "whole": "a whole response in one chunk was read wrongly",
     "split": "a split changed the result",
     "retry": "a retry after a cut changed the result",

@@ -33,13 +33,18 @@ def parser_repro(caller: Caller, dialect: str, chunks: Sequence[bytes]) -> str:
     return "\n".join([*lines, f"chunks = {spell_chunks(dialect, chunks)}", call])
 
 
-def agent_repro(caller: Caller, dialect: str, script: Sequence[str], request: int | None) -> str:
+def agent_repro(
+    caller: Caller, dialect: str, script: Sequence[str], request: int | None, raises: bool
+) -> str:
     """Python that runs an agent on these entries, and prints its result and perhaps one request."""
     imports, call = _calling(caller, "run", "fake")
     if request is not None:
-        posts = '[sent.body for sent in fake.requests if sent.method == "POST"]'
-        show = f"{_INDENT}print({posts}[{request}].decode())"
-        call = "\n".join(["try:", _indented(call), "finally:", show])
+        posts = '[sent for sent in fake.requests if sent.method == "POST"]'
+        show = f"print({posts}[{request}].body.decode())"
+        if raises:
+            call = "\n".join(["try:", _indented(call), "finally:", _indented(show)])
+        else:
+            call += f"\n{show}"
     entries = "\n".join(f"{entry}," for entry in script)
     if "assistant(" in entries:
         imports.append("from tokenwire import ToolCall, assistant")
@@ -114,6 +119,8 @@ def _spell_plain(reply: Reply) -> str | None:
             sources.append(f"ToolCall({block.id!r}, {block.name!r}, {block.arguments!r})")
     if reply != Reply(Message(blocks=tuple(blocks))):
         return None
+    if len(blocks) == 1 and isinstance(blocks[0], Text):
+        return sources[0]
     return f"assistant({', '.join(sources)})"
 
 

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 import attrs
 
+from ...decoding.decoder import Decoder
+from ...model.message import Message
 from ..layout import Layout
 from .calls import cuts_inside_calls
 from .judge import Judge, Mistake
@@ -29,7 +31,7 @@ def shrink(judge: Judge, mistake: Mistake) -> Mistake:
         nonlocal mistake
         if next(runs) >= _MOST_RUNS:
             raise OutOfTime
-        if trial.body != mistake.trial.body and not _is_fair(judge, trial):
+        if trial.body != mistake.trial.body and not _is_fair(judge, trial, mistake.trial.body):
             return False
         again = judge.judge(trial)
         if again is None or again.kind != mistake.kind or again.weight < mistake.weight:
@@ -54,14 +56,26 @@ def shrink(judge: Judge, mistake: Mistake) -> Mistake:
     return mistake
 
 
-def _is_fair(judge: Judge, trial: Trial) -> bool:
+def _is_fair(judge: Judge, trial: Trial, larger: bytes) -> bool:
     """Whether a body with frames taken out is still one that the consumer can be held to."""
     layout = Layout(judge.dialect, trial.body)
     if layout.error is not None:
         return False
     if trial.cut is not None and not layout.must_fail(trial.cut):
         return False
+    # A dialect may repeat its text in later frames, which would now disagree with the deltas.
+    message, oddities = _read(judge.dialect, trial.body)
+    larger_message, larger_oddities = _read(judge.dialect, larger)
+    if message == larger_message or oddities - larger_oddities:
+        return False
     return not judge.whole(trial.body).failure
+
+
+def _read(dialect: str, body: bytes) -> tuple[Message, set[str]]:
+    decoder = Decoder(dialect)
+    decoder.feed(body)
+    decoder.finish()
+    return decoder.result(), {note.code for note in decoder.notes}
 
 
 def _drop(items: Sequence[T], is_enough: Callable[[list[T]], bool]) -> None:
