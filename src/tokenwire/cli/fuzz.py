@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from ..captures import CapturedResponse, CaptureWriter, Chunk, Ending
 from ..captures.response import FALLBACK_DIALECT, ChunkSource
 from ..testing.checks.judge import Judge, Mistake
-from ..testing.checks.kinds import TITLES, Choice
+from ..testing.checks.kinds import TITLES, Selection
 from ..testing.checks.report import Finding, save
 from ..testing.checks.repro import command_repro
 from ..testing.checks.search import Search, Subject
@@ -86,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
     command = args.command[1:] if args.command[0] == "--" else args.command
     program = _Program(command, args.timeout)
     try:
-        search = Search(shlex.join(command), Choice(args.kinds, args.accept), args.seed)
+        search = Search(shlex.join(command), Selection(args.kinds, args.accept), args.seed)
     except ValueError as unknown:
         raise UsageError(str(unknown)) from None
     saved_at = None

@@ -32,7 +32,7 @@ def test_a_finding_that_is_accepted_for_one_reply_still_fails_in_another():
 @pytest.mark.parametrize(
     "options", [{"kinds": "cuts"}, {"kinds": []}, {"kinds": "cut:1"}, {"accept": ["cut:0"]}]
 )
-def test_a_wrong_choice_is_refused(options):
+def test_a_wrong_selection_is_refused(options):
     with pytest.raises(ValueError, match=r"kinds? of finding"):
         check_parser(text_so_far, CHAT, **options)
 

@@ -12,7 +12,7 @@ from ..layout import Layout
 from .agent import Agent
 from .caller import Caller
 from .judge import Judge, Mistake
-from .kinds import Choice, Names
+from .kinds import Names, Selection
 from .report import CheckFailed, File, save
 from .repro import parser_repro
 from .search import Search, Subject
@@ -92,7 +92,7 @@ def check_parser(
         return parser_repro(caller, dialect, mistake.trial.chunks)
 
     with Caller(parse) as caller:
-        search = Search(caller.name, Choice(kinds, accept), seed)
+        search = Search(caller.name, Selection(kinds, accept), seed)
         judge = Judge(dialect, lambda trial: caller.call(Chunks(trial.chunks)))
         subjects = [Subject(n, layout, judge, repro) for n, layout in enumerate(layouts, 1)]
         # Of two equal mistakes the first is kept, so the shortest reply goes first.
@@ -122,7 +122,7 @@ def check_agent(
     """
     _require_trials(max_trials)
     with Caller(run) as caller, Agent(caller, dialect, script) as agent:
-        search = Search(caller.name, Choice(kinds, accept), seed)
+        search = Search(caller.name, Selection(kinds, accept), seed)
         subjects = []
         for place, response in enumerate(agent.rehearse()):
             layout = Layout(dialect, response.body)

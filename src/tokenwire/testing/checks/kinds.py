@@ -1,4 +1,4 @@
-"""The kinds of finding, and the choice of which ones fail a check."""
+"""The kinds of finding, and the selection of which ones fail a check."""
 
 import re
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ FROM_CUTS: set[Kind] = {"half-call", "retry", "cut", "early-call", "hang", "empt
 Names: TypeAlias = str | Iterable[str]
 
 
-class Choice:
+class Selection:
     """Which kinds to look for, and which findings are known, as in "cut" or "cut:2" (in reply 2).
 
     Raises `ValueError` for a name that is neither.

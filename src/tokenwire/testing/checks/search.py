@@ -11,7 +11,7 @@ from ..layout import Layout
 from .calls import arrived
 from .differences import excerpt, printable
 from .judge import Judge, Mistake
-from .kinds import FROM_CUTS, FROM_SPLITS, TITLES, Choice, Kind
+from .kinds import FROM_CUTS, FROM_SPLITS, TITLES, Kind, Selection
 from .report import Finding, Report
 from .shrink import shrink
 from .trials import Trial, trials
@@ -43,11 +43,11 @@ class _Group:
 class Search:
     """One check of the consumer called `name`, over any number of replies."""
 
-    def __init__(self, name: str, choice: Choice, seed: int) -> None:
+    def __init__(self, name: str, selection: Selection, seed: int) -> None:
         self.splits = 0
         self.cuts = 0
         self._name = name
-        self._choice = choice
+        self._selection = selection
         self._seed = seed
         self._groups: dict[tuple[Kind, bool], _Group] = {}
         """By kind, and whether it is accepted: a known mistake must not hide a new one."""
@@ -65,8 +65,8 @@ class Search:
 
     def trials_for(self, subject: Subject, most: int | None) -> Iterator[Trial]:
         """The trials that can show a chosen kind, the likeliest first."""
-        wants_splits = not FROM_SPLITS.isdisjoint(self._choice.kinds)
-        wants_cuts = not FROM_CUTS.isdisjoint(self._choice.kinds)
+        wants_splits = not FROM_SPLITS.isdisjoint(self._selection.kinds)
+        wants_cuts = not FROM_CUTS.isdisjoint(self._selection.kinds)
 
         def is_wanted(trial: Trial) -> bool:
             return wants_splits if trial.cut is None else wants_cuts
@@ -92,18 +92,18 @@ class Search:
         """What has been found so far."""
         return Report(
             name=printable(self._name),
-            kinds=self._choice.kinds,
+            kinds=self._selection.kinds,
             findings=[_finding(group, accepted) for accepted, group in self._worst_first()],
-            not_found=[name for name in self._choice.accept if name not in self._accepts_used],
+            not_found=[name for name in self._selection.accept if name not in self._accepts_used],
             splits=self.splits,
             cuts=self.cuts,
             seed=self._seed,
         )
 
     def _keep(self, subject: Subject, mistake: Mistake | None) -> None:
-        if mistake is None or mistake.kind not in self._choice.kinds:
+        if mistake is None or mistake.kind not in self._selection.kinds:
             return
-        accepting = self._choice.accepting(mistake.kind, subject.number)
+        accepting = self._selection.accepting(mistake.kind, subject.number)
         self._accepts_used |= accepting
         key = (mistake.kind, bool(accepting))
         group = self._groups.setdefault(key, _Group(subject, mistake, set()))
