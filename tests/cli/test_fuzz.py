@@ -116,7 +116,7 @@ def test_ci_can_choose_kinds_and_accept_findings(fuzz, tmp_path):
 
 def test_a_hang_after_a_cut_does_not_hide_other_kinds(fuzz):
     script = 'body=$(cat); [ -n "$body" ] || sleep 600'
-    status, said = fuzz(["sh", "-c", script], "--timeout=1", "--kinds=cut,hang", "--trials=7")
+    status, said = fuzz(["sh", "-c", script], "--timeout=1", "--kinds=cut,hang", "--trials=9")
     assert status == 1 and said.startswith("failed: cut, hang (")
 
 
