@@ -1,7 +1,7 @@
 """python -m benchmarks.load.server DELTAS INTERVAL: prints its port, and serves until stdin ends.
 
 A request under /short/ gets a short reply at once, and one under /whole/ all DELTAS at once. One
-under /paced/ gets its first delta and then waits. /flow sends every waiting stream the other
+under /paced/ or /v1/ gets its first delta and then waits. /flow sends every waiting stream the other
 deltas, one each INTERVAL, and /end ends them.
 """
 
@@ -31,7 +31,7 @@ class Replies:
             transport.write(self.short)
         elif path.startswith(b"/whole/"):
             transport.write(b"".join([self.opening, *self.middle, self.ending]))
-        elif path.startswith(b"/paced/"):
+        elif path.startswith((b"/paced/", b"/v1/chat/")):
             transport.write(self.opening)
             self.waiting.append(transport)
         elif path == b"/flow":
@@ -40,8 +40,11 @@ class Replies:
                 for group in range(GROUPS):
                     delay = (step + group / GROUPS) * self.interval
                     later(delay, _write, self.waiting[group::GROUPS], chunk)
-        else:
+        elif path == b"/end":
             _write(self.waiting, self.ending)
+            self.waiting = []
+        else:  # a gateway's health check
+            transport.write(b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n{}")
 
 
 def _write(transports, chunk):
