@@ -1,8 +1,8 @@
 """python -m benchmarks.load.server DELTAS INTERVAL: prints its port, and serves until stdin ends.
 
 A request under /short/ gets a short reply at once, and one under /whole/ all DELTAS at once. One
-under /paced/ or /v1/ gets its first delta and then waits. /flow sends every waiting stream the other
-deltas, one each INTERVAL, and /end ends them.
+under /paced/ or /v1/ gets its first delta and then waits. /flow sends every waiting stream the
+other deltas, one each INTERVAL, and /end ends them.
 """
 
 import asyncio

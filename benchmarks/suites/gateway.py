@@ -102,10 +102,11 @@ async def measure(process, port, upstream_port, dialect, count, deltas, interval
                 body += chunk
 
     async def until_quiet():
-        size = -1
-        while size != (size := sum(map(len, bodies))) or not all(bodies):
+        while True:
+            size = sum(map(len, bodies))
             await asyncio.sleep(QUIET_SECONDS)
-        return sum(process.cpu_times()[:2]), process.memory_info().rss
+            if all(bodies) and size == sum(map(len, bodies)):
+                return sum(process.cpu_times()[:2]), process.memory_info().rss
 
     def tell_upstream(path):
         with socket.create_connection((plan.HOST, upstream_port)) as control:

@@ -11,9 +11,11 @@ from ..calls.call import (
 from ..calls.policy import Retry as Retry, Timeouts as Timeouts
 from ..model.call_events import (
     CallEvent as CallEvent,
+    Failover as Failover,
     Restart as Restart,
     Retrying as Retrying,
     RunDone as RunDone,
     RunEvent as RunEvent,
     ToolFinished as ToolFinished,
+    ToolStarted as ToolStarted,
 )

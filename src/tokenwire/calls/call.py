@@ -10,16 +10,22 @@ A driver asks `next_action`, does that, and reports what happened. Each report r
 import email.utils
 import math
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias, Unpack
 from urllib.parse import urlsplit
 
 import attrs
 
 from ..decoding.decoder import Decoder, DecoderOptions, Headers, lower_case
-from ..markup.parser import Markup
-from ..model.call_events import CallEvent, Restart, Retrying
-from ..model.errors import DeadlineError, ErrorKind, ProviderError, StreamError, TransportError
+from ..model.call_events import CallEvent, Failover, Restart, Retrying
+from ..model.errors import (
+    DeadlineError,
+    ErrorKind,
+    ProviderError,
+    RequestError,
+    StreamError,
+    TransportError,
+)
 from ..model.events import (
     BlockEnd,
     Done,
@@ -36,14 +42,13 @@ from ..model.http import HTTPRequest
 from ..model.message import NO_USAGE, NOTHING_ARRIVED, Message, Usage
 from ..model.request import Request
 from ..providers.provider import Provider
+from .failover import Destination, for_fallback, is_providers_fault
 from .policy import DEFAULT_RETRY, DEFAULT_TIMEOUTS, Retry, Timeouts
 from .recording import AttemptRecorder, How, Recorder
 from .redaction import redact, without_secrets
-from .tool_names import with_accepted_names
 
 CONTENT_EVENTS = frozenset({TextDelta, ReasoningDelta, ToolCallDelta, ToolCallStart, BlockEnd})
 _NO_PROGRESS = frozenset({KeepAlive, RawFrame, Unknown})
-_NO_MARKUP = Markup("none")
 _HEARTBEAT_KINDS = 8
 _MAX_STALE = 100
 """How many cost no retry. A driver that cannot obey `Send.fresh` may meet a pool full of them."""
@@ -92,9 +97,13 @@ Action: TypeAlias = Send | Read | Close | Wait | Stop
 
 
 class Call:
-    """Times are seconds on any clock that never goes back.
+    """One call to a provider, with its retries, deadlines and fallbacks, and with no I/O.
+
+    Ask `next_action`, do what it says, and report what happened. Each report returns events.
+    Times are seconds on any clock that never goes back.
 
     Args:
+        fallbacks: providers to try in turn, when one has failed by its own fault.
         stream: whether to ask for a streamed response.
         unseen: the caller shows no events to anyone, so the reply may always begin again.
         jitter: gives a random number in [0, 1).
@@ -105,6 +114,7 @@ class Call:
         provider: Provider,
         request: Request,
         *,
+        fallbacks: Iterable[Provider] = (),
         retry: Retry = DEFAULT_RETRY,
         timeouts: Timeouts = DEFAULT_TIMEOUTS,
         stream: bool = True,
@@ -113,19 +123,17 @@ class Call:
         record: Recorder | None = None,
         **options: Unpack[DecoderOptions],
     ) -> None:
-        self._provider = provider
-        name_pattern = provider.vendor.quirks.tool_name
-        self._request, self._tool_names = with_accepted_names(request, name_pattern)
+        self._given = request
+        self._options = options
+        self._to = Destination(provider, request, options)
+        self._fallbacks = list(fallbacks)
+        self._skipped: list[str] = []
         self._retry = retry
         self._timeouts = timeouts
         self._stream = stream
         self._may_restart = unseen or retry.restart
         self._jitter = jitter
         self._record = record
-        self._options = options
-        # With no markup to read, a call that is left in the text still gets a note.
-        markup = options.get("markup") or provider.markup or (_NO_MARKUP if request.tools else None)
-        options["markup"] = markup and markup.for_request(self._request)
         self.attempts = 0
         self.retries: list[Retrying] = []
         self.headers: dict[str, str] = {}
@@ -144,6 +152,8 @@ class Call:
         self._prepared: HTTPRequest | None = None
         self._stale = False
         self._stale_attempts = 0
+        self._earlier_attempts = 0
+        """Those that went to providers that have been given up."""
         self._failed_usage = NO_USAGE
         self._give_up_at = math.inf
         self._stall = timeouts.stall
@@ -157,13 +167,23 @@ class Call:
     def prepare(self) -> HTTPRequest:
         """Build the next attempt's request ahead of its `Send`, or raise `RequestError`."""
         if self._prepared is None:
-            self._prepared = self._provider.build(self._request, stream=self._stream)
+            self._prepared = self.provider.build(self._to.request, stream=self._stream)
         return self._prepared
+
+    @property
+    def provider(self) -> Provider:
+        """Where the latest attempt went, or the next one goes."""
+        return self._to.provider
+
+    @property
+    def model(self) -> str | None:
+        """The model that `provider` is asked for."""
+        return self._to.model
 
     @property
     def renames_tools(self) -> bool:
         """Whether some tool goes under another name, because the vendor refuses its own."""
-        return bool(self._tool_names)
+        return bool(self._to.tool_names)
 
     def next_action(self, now: float) -> Action:
         """What to do now. Raises `RequestError` if the request cannot be built."""
@@ -195,15 +215,7 @@ class Call:
             recorder.response(status, found, now)
         if unix_time is not None and "retry-after" in found and "date" not in found:
             found = {**found, "date": email.utils.formatdate(unix_time, usegmt=True)}
-        provider = self._provider
-        self.decoder = self.reading = Decoder(
-            provider.dialect,
-            status=status,
-            headers=found,
-            provider=provider.owner,
-            tool_names=self._tool_names,
-            **self._options,
-        )
+        self.decoder = self.reading = self._to.decoder(status, found)
         self._silence_left -= now - self._waiting_since
         self._judged_at = now
         if not 200 <= status < 300:  # no model is thinking behind an error's body
@@ -320,7 +332,7 @@ class Call:
         self._allowed = self._silence_left = timeouts.first_content
         self._end_recording("closed", None, now)
         if self._record is not None:
-            dialect, owner = self._provider.dialect, self._provider.owner
+            dialect, owner = self.provider.dialect, self.provider.owner
             self._recorder = self._record.attempt(http, dialect, owner, self.attempts, now)
         deadline = self.read_deadline(now)
         connect_by = min(now + timeouts.connect, deadline)
@@ -380,20 +392,44 @@ class Call:
             return [*events, Done(self._outcome)]
         error: StreamError = verdict.error
         redact(error, self._secrets)
-        delay = self._delay(error)
-        seen = self._is_committed or (self._has_content and not self._may_restart)
-        if delay is None or seen or now + delay >= self._give_up_at:
+        is_seen = self._is_committed or (self._has_content and not self._may_restart)
+        retry = None if is_seen else self._retry_after(error, now) or self._fail_over(error, now)
+        if retry is None:
             if remarks := "; ".join(self._remarks(error)):
                 error.args = (without_secrets(f"{error} ({remarks})", self._secrets),)
             error.partial = self._with_what_we_know(error.partial)
             self._outcome = error
             return [*events, verdict]
+        self._failed_usage += error.partial.usage
+        self._resume_at = now + retry.delay
+        self.retries.append(retry)
+        return [*events, retry, *([Restart()] if self._has_content else [])]
+
+    def _retry_after(self, error: StreamError, now: float) -> Retrying | None:
+        delay = self._delay(error)
+        if delay is None or now + delay >= self._give_up_at:
+            return None
         if isinstance(error, DeadlineError) and error.deadline == "stall":
             self._stall = min(self._stall, max(self._stall / 2, self._timeouts.min_stall))
-        self._failed_usage += error.partial.usage
-        self._resume_at = now + delay
-        self.retries.append(Retrying(self.attempts, error, delay))
-        return [*events, self.retries[-1], *([Restart()] if self._has_content else [])]
+        return Retrying(self.attempts, error, delay)
+
+    def _fail_over(self, error: StreamError, now: float) -> Failover | None:
+        """Move to the next fallback that can take the request, if that could help."""
+        is_late = isinstance(error, DeadlineError) and error.deadline == "total"
+        if is_late or now >= self._give_up_at or not is_providers_fault(error):
+            return None
+        while self._fallbacks:
+            provider = self._fallbacks.pop(0)
+            to = Destination(provider, for_fallback(self._given, provider), self._options)
+            try:
+                self._prepared = provider.build(to.request, stream=self._stream)
+            except RequestError as refusal:
+                self._skipped.append(f"the fallback {provider.name} was skipped: {refusal}")
+                continue
+            self._to, self._stall = to, self._timeouts.stall
+            self._earlier_attempts, self._stale_attempts = self.attempts, 0
+            return Failover(self.attempts, error, 0.0, provider.name, to.model)
+        return None
 
     def _delay(self, error: StreamError) -> float | None:
         """The wait before the next attempt, or `None` to give up."""
@@ -401,25 +437,29 @@ class Call:
         if self._stale and error.retryable and self._stale_attempts < _MAX_STALE:
             self._stale_attempts += 1
             return 0.0
-        return self._retry.delay(error, self.attempts - self._stale_attempts, self._jitter())
+        attempt = self.attempts - self._earlier_attempts - self._stale_attempts
+        return self._retry.delay(error, attempt, self._jitter())
 
     def _remarks(self, error: StreamError) -> Iterator[str]:
         """What the call knows about its final error, and the decoder did not."""
         if isinstance(error, ProviderError):
             if error.status in (404, 405) and self._sent is not None:
                 yield f"{self._sent.method} {urlsplit(self._sent.url).path}"
-            if error.kind is ErrorKind.AUTH and self._provider.key_hint:
-                yield self._provider.key_hint
+            if error.kind is ErrorKind.AUTH and self.provider.key_hint:
+                yield self.provider.key_hint
             if error.retry_after and error.retryable:
                 yield f"the server says to wait {error.retry_after:g} s"
+        yield from self._skipped
+        if self._earlier_attempts:
+            yield f"from the fallback {self.provider.name}"
         if self.attempts > 1:
             yield f"after {self.attempts} attempts"
 
     def _with_what_we_know(self, message: Message) -> Message:
         if message.model is None and message.origin and message.signatures:
             # Only the model tells which other hosts can read those signatures.
-            model = self._request.model or self._provider.model
-            message = attrs.evolve(message, origin=attrs.evolve(message.origin, asked_model=model))
+            origin = attrs.evolve(message.origin, asked_model=self.model)
+            message = attrs.evolve(message, origin=origin)
         return attrs.evolve(message, failed_usage=self._failed_usage) if self.retries else message
 
     def _end_recording(self, how: How, cause: BaseException | None, now: float) -> None:
@@ -431,4 +471,4 @@ class Call:
             )
 
     def _host(self) -> str:
-        return self._provider.base_url.split("/")[2].partition("?")[0]
+        return self.provider.base_url.split("/")[2].partition("?")[0]

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 from ..extras import needs_extra
 from ..providers.provider import Provider
+from ._client.backend import Job, without_exception_groups
 from ._client.client import BaseClient, ClientOptions
 from ._client.decoding import decode_stream
 from ._client.threads import invoke_with
@@ -68,6 +69,12 @@ class _Backend(SocketBackend):
 
     async def sleep_until(self, deadline: float) -> None:
         await trio.sleep_until(deadline)
+
+    async def run_together(self, jobs: Sequence[Job]) -> None:
+        with without_exception_groups():
+            async with trio.open_nursery() as group:
+                for job in jobs:
+                    group.start_soon(job)
 
     async def invoke(self, function: Callable[[], Any]) -> Any:
         # With trio's shared limiter, 40 slow tools would hold up every other use of a thread.

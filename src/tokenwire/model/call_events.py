@@ -4,6 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 import attrs
 
+from .blocks import JSONObject
 from .errors import StreamError
 from .events import Event
 from .message import Message, Usage
@@ -25,8 +26,25 @@ class Retrying:
 
 
 @attrs.frozen
+class Failover(Retrying):
+    """The provider has been given up, and the next attempt goes to this fallback and model."""
+
+    provider: str
+    model: str | None
+
+
+@attrs.frozen
 class Restart:
     """Discard all the content of this call so far: the reply begins again."""
+
+
+@attrs.frozen
+class ToolStarted:
+    """A call has been allowed, and is about to run."""
+
+    id: str
+    name: str
+    arguments: JSONObject = attrs.field(hash=False)
 
 
 @attrs.frozen
@@ -61,4 +79,4 @@ class RunDone:
 
 
 CallEvent: TypeAlias = Event | Retrying | Restart
-RunEvent: TypeAlias = CallEvent | ToolFinished | RunDone
+RunEvent: TypeAlias = CallEvent | ToolStarted | ToolFinished | RunDone

@@ -40,6 +40,11 @@ class UserMessage:
     origin: Origin | None = attrs.field(default=None, kw_only=True, repr=False)
     extra: JSONObject | None = attrs.field(default=None, kw_only=True, hash=False, repr=False)
 
+    @property
+    def text(self) -> str:
+        """Its text parts, joined."""
+        return _text_of(self.parts)
+
 
 @attrs.frozen
 class SystemMessage:
@@ -52,6 +57,11 @@ class SystemMessage:
     origin: Origin | None = attrs.field(default=None, kw_only=True, repr=False)
     extra: JSONObject | None = attrs.field(default=None, kw_only=True, hash=False, repr=False)
 
+    @property
+    def text(self) -> str:
+        """Its text parts, joined."""
+        return _text_of(self.parts)
+
 
 @attrs.frozen
 class ToolResult(Part):
@@ -61,6 +71,15 @@ class ToolResult(Part):
     parts: tuple[Content, ...]
     is_error: bool = attrs.field(default=False, kw_only=True)
     origin: Origin | None = attrs.field(default=None, kw_only=True, repr=False)
+
+    @property
+    def text(self) -> str:
+        """Its text parts, joined."""
+        return _text_of(self.parts)
+
+
+def _text_of(parts: Iterable[Content]) -> str:
+    return "".join([part.text for part in parts if isinstance(part, Text)])
 
 
 Turn: TypeAlias = UserMessage | Message | ToolResult | SystemMessage

@@ -44,7 +44,7 @@ from .placeholders import placeholder
 from .steps import Answer, AssistantStep, HistoryRules, SentBlock, Step, SystemStep, UserStep
 from .target import Target
 
-NO_RESULT = "No result: this call was interrupted before it finished."
+NO_RESULT = "No result: this call was interrupted, and its outcome is unknown."
 PAUSES = ("pause_turn", "compaction")
 """Raw stop reasons of a turn that the server continues when it is sent back."""
 

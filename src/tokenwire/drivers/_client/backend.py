@@ -1,11 +1,14 @@
 """What an I/O framework must supply. Everything else about a client is written once."""
 
+import contextlib
 import ssl
-from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from typing import Any, Protocol, TypeAlias
 
 from ...calls.call import Send
 from ...decoding.decoder import Headers
+
+Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
 READ_BYTES = 64 * 1024
 
@@ -43,6 +46,15 @@ def _unwrapped(error: object) -> Iterator[BaseException]:
         yield error
         inner = error.exceptions if isinstance(error, BaseExceptionGroup) else error.args
         error = error.__cause__ or next(iter(inner), None)
+
+
+@contextlib.contextmanager
+def without_exception_groups() -> Iterator[None]:
+    """Have Ctrl-C or `SystemExit` in one of several tools end the run as it would with one."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        raise group.exceptions[0] from None
 
 
 class Exchange(Protocol):
@@ -91,5 +103,8 @@ class Backend(Protocol):
 
     async def invoke(self, function: Callable[[], Any]) -> Any:
         """Call a user's function, sync or async, without blocking other tasks."""
+
+    async def run_together(self, jobs: Sequence[Job]) -> None:
+        """Run them all at once, and wait for all. If this is cancelled, so are they."""
 
     async def close(self) -> None: ...

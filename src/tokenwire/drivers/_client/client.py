@@ -1,8 +1,7 @@
 """The client that every driver shares."""
 
 import inspect
-import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypedDict, Unpack
 
 import attrs
@@ -18,15 +17,16 @@ from ...model.request import Request
 from ...providers.provider import Provider
 from ...providers.routing import ProviderOptions
 from ...tools.functions import Functions
-from ...tools.loop import DEFAULT_MAX_TURNS, ToolLoop
 from .backend import Backend
-from .run import Approver, AsyncRun
+from .run import AsyncRun, RunOptions
 from .stream import AsyncStream
 
 
 class ClientOptions(TypedDict, total=False):
     """The keywords of every client."""
 
+    fallbacks: Sequence[Provider]
+    """Providers to try in turn, when one has failed by its own fault."""
     retry: Retry
     timeouts: Timeouts
     on_retry: Callable[[Retrying], object] | None
@@ -41,7 +41,15 @@ class CallOptions(DecoderOptions, ClientOptions, total=False):
     """Whether to ask for a streamed response. That is the default, as it lets a stall be seen."""
 
 
+class AllRunOptions(RunOptions, CallOptions, total=False):
+    """The keywords of `run`."""
+
+
 _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "fallbacks": (
+        lambda v: isinstance(v, list | tuple) and all(isinstance(p, Provider) for p in v),
+        "a list of Providers",
+    ),
     "retry": (lambda v: isinstance(v, Retry), "a Retry, such as Retry(max_retries=3)"),
     "timeouts": (lambda v: isinstance(v, Timeouts), "a Timeouts, such as Timeouts(total=60)"),
     "limits": (lambda v: isinstance(v, Limits), "a Limits"),
@@ -103,25 +111,15 @@ class BaseClient:
         """One whole reply. An interrupted one is asked for again."""
         return await self._open(request, True, options).result()
 
-    def run(
-        self,
-        request: Request,
-        tools: Functions,
-        *,
-        approve: Approver | None = None,
-        max_turns: int = DEFAULT_MAX_TURNS,
-        session_id: str | None = None,
-        **options: Unpack[CallOptions],
-    ) -> AsyncRun:
+    def run(self, request: Request, tools: Functions, **options: Unpack[AllRunOptions]) -> AsyncRun:
         """Let the model call functions until it answers."""
-        _check_call(request, options)
+        of_calls: Any = dict(options)
+        of_run: Any = {n: of_calls.pop(n) for n in RunOptions.__annotations__ if n in options}
+        _check_call(request, of_calls)
         if not options.get("retain", True):
             raise ValueError("a tool loop needs its messages, so it cannot take retain=False")
-        loop = ToolLoop(
-            request, tools, session_id=session_id or uuid.uuid4().hex, max_turns=max_turns
-        )
         return AsyncRun(
-            self._backend, loop, lambda r, unseen: self._open(r, unseen, options), approve
+            self._backend, request, tools, lambda r, unseen: self._open(r, unseen, of_calls), of_run
         )
 
     def _open(self, request: Request, unseen: bool, options: CallOptions) -> AsyncStream:

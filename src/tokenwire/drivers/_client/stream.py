@@ -12,6 +12,7 @@ from ...json.partial import PartialJSON
 from ...model.call_events import CallEvent, Retrying
 from ...model.message import Message, Usage
 from .backend import DRAIN_SECONDS, Backend, Broken, Exchange, Expired
+from .log import log_ending, log_send
 
 _NAP_SECONDS = 0.25
 """A backoff is slept in parts, so that closing the stream or the client can end it."""
@@ -183,6 +184,7 @@ class AsyncStream(CallView):
     async def _open(self, send: Send) -> None:
         self._check_client()
         self._process = os.getpid()
+        log_send(self.call, send)
         try:
             self._exchange = await self._backend.open(send)
         except (Expired, Broken) as fault:
@@ -241,5 +243,7 @@ class AsyncStream(CallView):
     def _attempt_ended(self, events: list[CallEvent]) -> None:
         self._starting = self._reading = None
         self._events += events
+        if events and not self._closed:
+            log_ending(self.call, events[-1])
         if self._on_retry is not None and not (self.call.done or self._closed):
             self._on_retry(self.call.retries[-1])

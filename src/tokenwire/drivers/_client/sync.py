@@ -3,18 +3,19 @@
 A blocking backend's coroutines never suspend, so one `send` runs each to its end.
 """
 
+import functools
 import inspect
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, Self, TypeVar, Unpack
 
 from ...model.call_events import CallEvent, RunDone, RunEvent
 from ...model.message import Message
-from ...model.request import Request
+from ...model.request import Request, Turn
 from ...tools.functions import Functions
-from ...tools.loop import DEFAULT_MAX_TURNS
-from .client import BaseClient, CallOptions
-from .run import Approver, AsyncRun
+from .backend import Job
+from .client import AllRunOptions, BaseClient, CallOptions
+from .run import AsyncRun
 from .stream import AsyncStream, CallView
 from .threads import start_thread
 
@@ -39,6 +40,14 @@ class BlockingBackend:
 
     async def sleep_until(self, deadline: float) -> None:
         time.sleep(max(deadline - self.now(), 0))  # noqa: ASYNC251 - this backend blocks
+
+    async def run_together(self, jobs: Sequence[Job]) -> None:
+        def run(job: Job) -> None:
+            _finish(job())
+
+        threads = [start_thread(functools.partial(run, job), daemon=False) for job in jobs]
+        for thread in threads:
+            thread.result()
 
     async def invoke(self, function: Callable[[], Any]) -> Any:
         result = function()
@@ -112,6 +121,10 @@ class Run:
     def __next__(self) -> RunEvent:
         return _finish(self._inner.__anext__())
 
+    def steer(self, turn: Turn | str) -> None:
+        """Add a turn, to be sent when the current one has ended. See `ToolLoop.steer`."""
+        self._inner.steer(turn)
+
     def result(self) -> RunDone:
         """Run to the end."""
         return _finish(self._inner.result())
@@ -144,24 +157,6 @@ class BlockingClient:
         """One whole reply. An interrupted one is asked for again."""
         return _finish(self._inner.complete(request, **options))
 
-    def run(
-        self,
-        request: Request,
-        tools: Functions,
-        *,
-        approve: Approver | None = None,
-        max_turns: int = DEFAULT_MAX_TURNS,
-        session_id: str | None = None,
-        **options: Unpack[CallOptions],
-    ) -> Run:
+    def run(self, request: Request, tools: Functions, **options: Unpack[AllRunOptions]) -> Run:
         """Let the model call functions. Nothing is sent until `result()` or the first event."""
-        return Run(
-            self._inner.run(
-                request,
-                tools,
-                approve=approve,
-                max_turns=max_turns,
-                session_id=session_id,
-                **options,
-            )
-        )
+        return Run(self._inner.run(request, tools, **options))

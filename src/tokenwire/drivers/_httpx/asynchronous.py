@@ -5,7 +5,7 @@ import contextlib
 import functools
 import threading
 import weakref
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 import anyio
@@ -15,7 +15,7 @@ import attrs
 
 from ...calls.call import Send
 from ...processes import PerProcess
-from .._client.backend import DRAIN_SECONDS, Expired
+from .._client.backend import DRAIN_SECONDS, Expired, Job, without_exception_groups
 from .._client.lease import closed_here
 from .._client.pool import Pool
 from .._client.threads import invoke_with
@@ -132,6 +132,12 @@ class AsyncHttpxBackend(HttpxBackend):
 
     async def sleep_until(self, deadline: float) -> None:
         await anyio.sleep_until(deadline)
+
+    async def run_together(self, jobs: Sequence[Job]) -> None:
+        with without_exception_groups():
+            async with anyio.create_task_group() as group:
+                for job in jobs:
+                    group.start_soon(job)
 
     async def invoke(self, function: Callable[[], Any]) -> Any:
         # With the shared limiter, 40 slow tools would hold up every other use of a thread.

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from socket import socket
 from typing import Any
 
-from .._client.backend import Expired
+from .._client.backend import Expired, Job, without_exception_groups
 from .._client.threads import invoke_with, start_thread
 from .backend import SocketBackend
 from .exchange import SocketExchange
@@ -156,6 +156,12 @@ class AsyncioBackend(SocketBackend):
 
     async def sleep_until(self, deadline: float) -> None:
         await asyncio.sleep(deadline - self.now())
+
+    async def run_together(self, jobs: Sequence[Job]) -> None:
+        with without_exception_groups():
+            async with asyncio.TaskGroup() as group:
+                for job in jobs:
+                    group.create_task(job())
 
     async def invoke(self, function: Callable[[], Any]) -> Any:
         # Not in the default executor, where a few slow tools would hold up all its other work.

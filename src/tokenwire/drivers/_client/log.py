@@ -1,0 +1,54 @@
+"""What the clients say to the "tokenwire" logger.
+
+An error is named by its kind and never by its words, in which a provider may quote the prompt.
+"""
+
+import logging
+from urllib.parse import urlsplit
+
+from ...calls.call import Call, Send
+from ...model.call_events import Failover
+from ...model.errors import DeadlineError, ProviderError, StreamError
+from ...model.events import Failed
+
+logger = logging.getLogger("tokenwire")
+logger.addHandler(logging.NullHandler())
+
+
+def log_send(call: Call, send: Send) -> None:
+    """Log an attempt, at the level DEBUG."""
+    if logger.isEnabledFor(logging.DEBUG):
+        host, size = urlsplit(send.request.url).netloc, len(send.request.body)
+        logger.debug("%s: attempt %d to %s, %d bytes", _name(call), call.attempts, host, size)
+
+
+def log_ending(call: Call, last: object) -> None:
+    """Log how an attempt ended, given its last event: a success at INFO, and else at WARNING."""
+    if isinstance(last, Failed):
+        failure = _kind(last.error)
+        logger.warning("%s: failed with %s, on attempt %d", _name(call), failure, call.attempts)
+    elif not call.done:
+        retry = call.retries[-1]
+        what = "failing over to it" if isinstance(retry, Failover) else "retrying"
+        failure = _kind(retry.cause)
+        message = "%s: %s in %.1f s, after %s on attempt %d"
+        logger.warning(message, _name(call), what, retry.delay, failure, retry.attempt)
+    elif logger.isEnabledFor(logging.INFO):
+        reply, usage = call.partial, call.usage
+        logger.info(
+            "%s: complete (%s), %s tokens in and %s out, request id %r",
+            *(_name(call), reply.stop_reason, usage.input_tokens, usage.output_tokens),
+            reply.request_id,
+        )
+
+
+def _name(call: Call) -> str:
+    return repr(f"{call.provider.name}/{call.model}")[1:-1]  # a gateway's client names the model
+
+
+def _kind(error: StreamError) -> str:
+    if isinstance(error, ProviderError):
+        return f"{error.kind} (status {error.status})"
+    if isinstance(error, DeadlineError):
+        return f"the {error.deadline} deadline"
+    return type(error).__name__
