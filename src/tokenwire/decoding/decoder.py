@@ -22,7 +22,15 @@ from ..framing.ndjson import first_content
 from ..framing.splitter import as_bytes, bom_size
 from ..json.codec import TooDeep
 from ..json.repair import BadJSON
-from ..model.errors import EXCERPT_BYTES, DeadlineError, LimitError, StreamError, TruncatedError
+from ..model.errors import (
+    EXCERPT_BYTES,
+    DeadlineError,
+    FormatError,
+    LimitError,
+    MalformedError,
+    StreamError,
+    TruncatedError,
+)
 from ..model.events import Event, Failed, Note, RawFrame
 from ..model.limits import DEFAULT_LIMITS, Limits
 from ..model.message import Message, Origin
@@ -327,6 +335,8 @@ class Decoder:
             out.finish()
 
     def _truncated(self, cause: BaseException | None) -> StreamError:
+        if isinstance(cause, FormatError):  # a saved body: the fault is the file's, not a cut
+            return MalformedError(f"the body cannot be read: {cause}")
         where = [f"at byte {self._received:,}", self._reply.whereabouts()]
         if self._cursor.frame:
             where.append("in the middle of a frame")
