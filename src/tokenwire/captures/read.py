@@ -8,8 +8,9 @@ from typing import Any, TypeGuard
 
 from ..framing.splitter import BOM
 from ..model.errors import EXCERPT_BYTES, FormatError
-from .compression import GZIP_MAGIC, inflated
-from .response import CapturedResponse, ChunkSource
+from .compression import codec_by_magic, unpacked
+from .formats.body import is_log
+from .response import CapturedResponse, Chunk, ChunkSource
 from .source import Readable, Source, pieces_of
 
 DEFAULT_MAX_BYTES = 256 << 20
@@ -20,15 +21,21 @@ _padding = re.compile(rb"(?:\s|#.*|---)*+")
 _KINDS = re.compile(
     rb"""(?P<capture>\{\s*"tokenwire_capture" | \{"tok[a-z_]*\Z)
     | (?P<har>\{\s*"log"\s*:)
-    | (?P<vcr>\{\s*(?:"version"\s*:\s*1\s*,\s*)?"interactions" | (?:version:\ 1\s+)?interactions:)
+    | (?P<vcr>\{\s*(?:"version"\s*:\s*\d\s*,\s*)?"(?:http_)?interactions"
+        | (?:version:\ \d\s+)?interactions: | http_interactions: | requests:\s+[-\[])
+    | (?P<curl>\*\  | Note:\ Unnecessary | %\ Total | >\ (?:POST|GET)\ | curl:\ \()
     | (?P<http>HTTP/\d | (?:POST|GET)\ (?:/|https?:) | CONNECT\ )""",
     re.VERBOSE,
 )
 _BODY_STARTS = (b"{", b"[", b"<", b":", b"\0", b"data:", b"event:", b"id:", b"retry:", b"error:")
-_MISTAKES = {
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "it is UTF-16 text: save it as UTF-8, or curl -o",
-    (b"* ", b"Note: Unnecessary", b"% Total"): "it has curl's log in it: save with curl -si",
-}
+_NO_KNOWN_KIND = (
+    "this is not a response body, curl -i or -v output, raw HTTP, a HAR file, a VCR cassette "
+    "or a tokenwire capture"
+)
+_OTHER_JSON = (
+    "this is JSON, such as a log, but not a model's response; "
+    "if it is the body of an error, give its HTTP status (--status)"
+)
 
 
 class UnknownFormat(FormatError):
@@ -47,8 +54,8 @@ def read_capture(
 ) -> Iterator[CapturedResponse]:
     """Yield the responses in a path or binary file, reading no further than is asked for.
 
-    It may be a bare body, a tokenwire capture, `curl -i` output, raw HTTP/1.1, a HAR file or a
-    VCR.py cassette, plain or gzipped. Anything else, and any damage, raises `FormatError`.
+    It may be a bare body, a tokenwire capture, `curl -i` or `-v` output, raw HTTP/1.1, a HAR file
+    or a cassette, plain or compressed. Anything else, and any damage, raises `FormatError`.
 
     Args:
         dialect: replaces the recorded or detected one.
@@ -57,8 +64,10 @@ def read_capture(
         clock: times the chunks of a live pipe as they are read.
     """
     source = Source(pieces_of(file, clock) if _is_open(file) else _pieces_at(file, clock))
-    if source.peek(2) == GZIP_MAGIC:
-        source = Source(inflated(source, max_bytes))
+    if codec := codec_by_magic(source):
+        source = Source(unpacked(source, codec, max_bytes))
+    if source.peek(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        source = Source(_from_utf16(source))
     found = _responses(source, status or 200, bool(dialect or status), max_bytes)
     for number, response in enumerate(found, 1):
         response.number = number
@@ -78,14 +87,24 @@ def _pieces_at(path: Any, clock: Callable[[], float] | None) -> ChunkSource:
         return (yield from pieces_of(file, clock))
 
 
+def _from_utf16(source: Source) -> ChunkSource:
+    """Windows PowerShell's `>` writes UTF-16."""
+    decode = codecs.getincrementaldecoder("utf-16")().decode
+    try:
+        while data := source.take():
+            yield Chunk(decode(data).encode(), source.time)
+    except UnicodeDecodeError as error:
+        raise FormatError(f"the file's UTF-16 is damaged: {error.reason}") from None
+    return source.ending
+
+
 def _responses(
     source: Source, body_status: int, may_be_any_body: bool, max_bytes: int
 ) -> Iterator[CapturedResponse]:
     skipped, start = _start_of(source)
     if (found := _KINDS.match(start)) is None:
-        is_cut_short = any(known.startswith(start) for known in (*_BODY_STARTS, BOM))
-        if not (may_be_any_body or is_cut_short or start.startswith(_BODY_STARTS)):
-            raise _unknown(source.peek(EXCERPT_BYTES), start)
+        if not may_be_any_body:
+            _check_is_body(source, start)
         return iter([CapturedResponse(source.rest(), "body", status=body_status)])
     source.read(skipped)
     if found.lastgroup == "capture":
@@ -96,14 +115,22 @@ def _responses(
         from .formats.http import read_http
 
         return read_http(source, max_bytes)
-    from .formats.archives import read_har, read_vcr
+    if found.lastgroup == "curl":
+        from .formats.curl_log import read_curl_log
 
+        return read_curl_log(source, max_bytes)
     document = source.read(max_bytes + 1)
     if len(document) > max_bytes:
         raise FormatError(
             f"a HAR file or cassette may have at most {max_bytes:,} bytes (max_bytes)"
         )
-    return (read_har if found.lastgroup == "har" else read_vcr)(document, max_bytes)
+    if found.lastgroup == "har":
+        from .formats.har import read_har
+
+        return read_har(document, max_bytes)
+    from .formats.cassettes.read import read_cassette
+
+    return read_cassette(document, max_bytes)
 
 
 def _start_of(source: Source) -> tuple[int, bytes]:
@@ -120,11 +147,13 @@ def _start_of(source: Source) -> tuple[int, bytes]:
         size += 1 if start else size // 4 + 1
 
 
-def _unknown(raw: bytes, start: bytes) -> UnknownFormat:
-    hint = next((f" ({text})" for tells, text in _MISTAKES.items() if start.startswith(tells)), "")
-    error = UnknownFormat(
-        "this is not a response body, curl -i output, raw HTTP, a HAR file, a VCR.py cassette "
-        f"or a tokenwire capture{hint}"
-    )
-    error.raw = raw
-    return error
+def _check_is_body(source: Source, start: bytes) -> None:
+    is_cut_short = any(known.startswith(start) for known in (*_BODY_STARTS, BOM))
+    if not (is_cut_short or start.startswith(_BODY_STARTS)):
+        error = UnknownFormat(_NO_KNOWN_KIND)
+    elif start.startswith((b"{", b"[")) and is_log(source):
+        error = UnknownFormat(_OTHER_JSON)
+    else:
+        return
+    error.raw = source.peek(EXCERPT_BYTES)
+    raise error

@@ -13,12 +13,12 @@ from ..decoding.decoder import Decoder, DecoderOptions
 from ..decoding.detect import detect_dialect
 from ..dialects.dialect import path_ends_in
 from ..dialects.registry import all_dialects
-from ..model.errors import DeadlineError, StreamError, TransportError
-from ..model.events import Event, Failed
+from ..model.errors import DeadlineError, FormatError, MalformedError, StreamError, TransportError
+from ..model.events import Event, Failed, KeepAlive, RawFrame, Unknown
 from ..model.http import HTTPRequest, without_query
 
 Format: TypeAlias = Literal["body", "capture", "http", "har", "vcr"]
-HowEnded: TypeAlias = Literal["end", "error", "timeout", "closed", "cut"]
+HowEnded: TypeAlias = Literal["end", "error", "timeout", "closed", "cut", "unreadable"]
 
 FALLBACK_DIALECT = "openai-chat"
 """Reads a body that shows no dialect. That is an error or junk, which every dialect reads alike."""
@@ -41,6 +41,7 @@ class Ending:
 
     "end": as HTTP says it should. "error": the connection failed. "timeout": a deadline passed.
     "closed": the client stopped reading. "cut": the file stops, and does not say.
+    "unreadable": the body was not saved, or not in a form that we read. No provider is at fault.
     """
 
     how: HowEnded = "end"
@@ -58,6 +59,8 @@ class Ending:
             return DeadlineError(self.detail, deadline=self.deadline or "stall")
         if self.how == "error":
             return ConnectionError(self.detail)
+        if self.how == "unreadable":
+            return FormatError(self.detail)
         unsaid = "the client stopped reading" if self.how == "closed" else "the capture stops here"
         return EOFError(self.detail or unsaid)
 
@@ -97,7 +100,7 @@ class CapturedResponse:
         self.attempt = attempt
         self.head_time = head_time
         self._dialect = dialect
-        self._probed = dialect is not None
+        self._probed = self._is_dialect_given = dialect is not None
         self._loaded: list[Chunk] = []
         self._rest = self._until_ending(body)
         self._ending: Ending | None = None
@@ -116,6 +119,7 @@ class CapturedResponse:
     @dialect.setter
     def dialect(self, name: str) -> None:
         self._dialect, self._probed = name, True
+        self._is_dialect_given = True
 
     @property
     def known_dialect(self) -> str | None:
@@ -194,17 +198,25 @@ class CapturedResponse:
         """Each chunk with its events, and then an empty one with those of the ending."""
         feed = decoder.feed
         self._after_verdict = chunks = self.iter_chunks()
+        kinds: set[type] = set()  # those of the events, until one shows that the reply has begun
+        has_begun = False
         for chunk in chunks:
-            yield chunk, feed(chunk.data)
+            events = feed(chunk.data)
+            if not has_begun:
+                kinds.update(map(type, events))
+                has_begun = not kinds <= {Unknown, KeepAlive, RawFrame}
+            yield chunk, events
             if decoder.done:
                 return
         ending = self.ending
-        if self.status is not None:
-            yield Chunk(b"", ending.time), decoder.finish(ending.cause)
+        cause = ending.cause
+        is_model_call = self._is_dialect_given or dialect_of_request(self.request)
+        if cause is None and Unknown in kinds and not has_begun and not is_model_call:
+            cause = FormatError("none of its frames is in a dialect that tokenwire reads")
+        if self.status is None:
+            yield Chunk(b"", ending.time), [Failed(_error_for_no_response(cause))]
         else:
-            cause = ending.cause or "no response came"
-            error = cause if isinstance(cause, StreamError) else TransportError(str(cause))
-            yield Chunk(b"", ending.time), [Failed(error)]
+            yield Chunk(b"", ending.time), decoder.finish(cause)
 
     def unread_chunks(self) -> Iterator[Chunk]:
         """The chunks that the latest `replay` or `timed_events` had no need of."""
@@ -236,6 +248,14 @@ class CapturedResponse:
         for chunk in self._rest:
             self._loaded.append(chunk)
             yield chunk
+
+
+def _error_for_no_response(cause: Exception | None) -> StreamError:
+    if isinstance(cause, StreamError):
+        return cause
+    if isinstance(cause, FormatError):
+        return MalformedError(str(cause))
+    return TransportError(str(cause or "no response came"))
 
 
 def dialect_of_request(request: HTTPRequest | None) -> str | None:

@@ -45,6 +45,15 @@ class Source:
             seen += more.data[: size - len(seen)]
         return bytes(seen)
 
+    def look_ahead(self) -> Iterator[bytes]:
+        """The pieces that are left, one at a time, without taking any."""
+        yield self._data[self._position :]
+        for piece in list(self._ahead):
+            yield piece.data
+        while more := next(self._pieces, None):
+            self._ahead.append(more)
+            yield more.data
+
     def take(self) -> bytes:
         """What is left of the current piece, or the next one. It is empty only at the end."""
         if not self._fill():

@@ -25,7 +25,7 @@ def add_input_arguments(parser: argparse.ArgumentParser, metavar: str = "FILE") 
     parser.add_argument(
         "file",
         metavar=metavar,
-        help="a body, capture, curl -i output, raw HTTP, HAR or VCR.py cassette; - is stdin",
+        help="a body, capture, curl -i or -v output, raw HTTP, HAR or VCR cassette; - is stdin",
     )
     add_dialect_argument(parser)
     parser.add_argument(
@@ -158,7 +158,8 @@ def _refuse_several(args: argparse.Namespace) -> None:
 def describe(response: CapturedResponse) -> str:
     """A response's status and request, on one safe line."""
     words = [f"HTTP {response.status}" if response.status else "no response"]
-    if (request := response.request) is not None:
+    request = response.request
+    if request is not None and request.url:
         scheme, slashes, rest = without_query(request.url).partition("//")
         host, slash, path = rest.partition("/")
         words.append(f"{request.method} {scheme}{slashes}{host.rpartition('@')[2]}{slash}{path}")

@@ -16,8 +16,8 @@ _HEAD_BYTES = 1 << 18
 _LINE_BYTES = 2048
 _SIZE_LINE_BYTES = 16
 _LARGEST_CHUNK = 1 << 24
-_status_line = re.compile(rb"HTTP/\d(?:\.\d)? ([1-9]\d\d)\b").match
-_request_line = re.compile(rb"([A-Z]+) (\S+) HTTP/\d").match
+status_line = re.compile(rb"HTTP/\d(?:\.\d)? ([1-9]\d\d)\b").match
+request_line = re.compile(rb"([A-Z]+) (\S+) HTTP/\d").match
 _chunk_size = re.compile(rb"([0-9a-fA-F]{1,8})[ \t]*(?:;[^\r\n]*)?(?:\r?\n|\r?\Z)").match
 # JSON strings hold no raw line break, so text that a model wrote cannot look like either of these.
 _next_head = re.compile(rb"HTTP/\d(?:\.\d)?(?: [1-9]\d\d[\w '.-]{0,64})?\r?\n").search
@@ -30,6 +30,7 @@ _head_so_far = re.compile(
 
 
 def read_http(source: Source, max_bytes: int) -> Iterator[CapturedResponse]:
+    """Each response, with its request if that was saved too. Raises `FormatError` for damage."""
     request = None
     found_any = False
     while True:
@@ -38,12 +39,12 @@ def read_http(source: Source, max_bytes: int) -> Iterator[CapturedResponse]:
             break
         first, headers = _read_head(source)
         if headers is None:
-            yield _no_response(request, "the file stops inside an HTTP head")
+            yield no_response(request, Ending("cut", "the file stops inside an HTTP head"))
             return
-        if sent := _request_line(first):
-            request = _request(sent, headers, _request_body(source, headers, max_bytes))
+        if sent := request_line(first):
+            request = request_of(sent, headers, _request_body(source, headers, max_bytes))
             continue
-        if (line := _status_line(first)) is None:
+        if (line := status_line(first)) is None:
             raise FormatError(f"expected an HTTP status line, found {first[:60]!r}")
         status = int(line[1])
         if _is_preamble(status, headers, source):
@@ -55,7 +56,7 @@ def read_http(source: Source, max_bytes: int) -> Iterator[CapturedResponse]:
         )
         request, found_any = None, True
     if request is not None or not found_any:
-        yield _no_response(request, "the file stops before the response")
+        yield no_response(request, Ending("cut", "the file stops before the response"))
 
 
 def _read_head(source: Source) -> tuple[bytes, dict[str, str] | None]:
@@ -66,18 +67,26 @@ def _read_head(source: Source) -> tuple[bytes, dict[str, str] | None]:
     lines = bytearray()
     while (line := source.readline(_HEAD_BYTES)).strip(b"\r\n") or not line.endswith(b"\n"):
         if not line:
-            is_head = not first.endswith(b"\n") or _status_line(first) or _request_line(first)
+            is_head = not first.endswith(b"\n") or status_line(first) or request_line(first)
             return first, None if is_head else {}
         lines += line
         if len(lines) > _HEAD_BYTES:
             raise FormatError(f"an HTTP head is over {_HEAD_BYTES:,} bytes")
+    return first, parse_headers(bytes(lines))
+
+
+def parse_headers(lines: bytes) -> dict[str, str]:
+    """The lines of a head that follow its first, by lower-case name."""
     parsed = email.parser.HeaderParser().parsestr(lines.decode("latin-1"))
-    return first, joined_headers((name, " ".join(value.split())) for name, value in parsed.items())
+    return joined_headers((name, " ".join(value.split())) for name, value in parsed.items())
 
 
-def _request(line: re.Match[bytes], headers: dict[str, str], body: bytes) -> HTTPRequest:
+def request_of(
+    line: re.Match[bytes], headers: dict[str, str], body: bytes, scheme: str = "http"
+) -> HTTPRequest:
+    """The request that begins with a match of `request_line`."""
     target = line[2].decode("latin-1")
-    url = f"http://{headers.get('host', '')}{target}" if target.startswith("/") else target
+    url = f"{scheme}://{headers.get('host', '')}{target}" if target.startswith("/") else target
     return HTTPRequest(line[1].decode(), url, headers, body)
 
 
@@ -95,10 +104,12 @@ def _request_body(source: Source, headers: dict[str, str], max_bytes: int) -> by
     return bytes(body)
 
 
-def _no_response(request: HTTPRequest | None, detail: str) -> CapturedResponse:
+def no_response(request: HTTPRequest | None, ending: Ending) -> CapturedResponse:
+    """What stands for a response that never came, or that the file stops short of."""
+
     def nothing() -> ChunkSource:
         yield from ()
-        return Ending("cut", detail)
+        return ending
 
     return CapturedResponse(nothing(), "http", status=None, request=request)
 
@@ -183,5 +194,5 @@ def _dechunked(source: Source) -> ChunkSource:
     if source.peek(1):
         collections.deque(source.rest(), maxlen=0)  # where the next head starts is lost
         damage = "the chunked framing is damaged, as by an editor that changes line endings"
-        return Ending("error", damage, source.time)
+        return Ending("unreadable", damage, source.time)
     return Ending("error", "the connection closed before the last HTTP chunk", source.time)
