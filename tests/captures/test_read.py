@@ -24,7 +24,7 @@ from tests.support.capture_files import (
     read,
     verdict,
 )
-from tests.support.corpus import cases
+from tests.support.corpus import ROOT, cases
 from tokenwire import Done, Failed, FormatError, TextDelta, TruncatedError
 from tokenwire.captures import UnknownFormat, read_capture
 
@@ -39,6 +39,8 @@ SAVES = {
     "bom": codecs.BOM_UTF8.__add__,
     "crlf": lambda data: data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"),
     "blank lines": lambda data: b"\n" * 100 + data + b"\n\n",
+    "utf-16": lambda data: data.decode().encode("utf-16"),
+    "utf-16 big-endian": lambda data: codecs.BOM_UTF16_BE + data.decode().encode("utf-16-be"),
     "gzip": gzip.compress,
     "two gzip members": lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:]),
 }
@@ -56,6 +58,16 @@ def test_each_form_however_it_was_saved(form, save, opener):
 def test_the_dialect_of_every_whole_case_is_detected():
     whole = [case for case in cases() if case.expect.get("outcome") == "complete"]
     assert [case for case in whole if read(case.path)[0].dialect != case.dialect] == []
+
+
+OTHER_RECORDERS = [path for path in ROOT.parent.glob("files/*") if path.suffix != ".md"]
+
+
+@pytest.mark.parametrize("path", sorted(OTHER_RECORDERS), ids=lambda path: path.name)
+def test_the_files_that_lie_beside_the_cases(path):
+    (response,) = read(path)
+    assert verdict(response).message.text == "High tide is at six, café à sept."
+    assert response.request.url.endswith("/chat/completions")
 
 
 def test_comments_before_the_first_frame_do_not_delay_detection():
@@ -101,11 +113,8 @@ def test_a_given_dialect_wins():
         (b"name,age\nAda,36\n", "not a response body"),
         (b"# only a comment\n", "not a response body"),
         (b"\x89PNG\r\n\x1a\n", "not a response body"),
-        (THINKING.decode().encode("utf-16"), "UTF-16"),
-        (b"*   Trying 127.0.0.1:80...\n", "curl -si"),
-        (b"  % Total    % Received % Xferd\n", "curl -si"),
     ],
-    ids=range(6),
+    ids=range(3),
 )
 def test_another_kind_of_file_is_named_as_such(data, words):
     with pytest.raises(UnknownFormat, match=words):
@@ -162,6 +171,9 @@ def test_memory_is_flat(form):
 SEEDS = [
     *FORMS.values(),
     gzip.compress(THINKING),
+    THINKING.decode().encode("utf-16"),
+    b"* Connected\n> POST / HTTP/2\r\n> \r\n< HTTP/2 200\r\n< \r\n{}* Closing connection\n",
+    b"requests:\n- {uri: /api/chat}\nresponses:\n- {status: {code: 200}, body: !binary YQ==}\n",
     (HTTP / "llamacpp-chat-server-killed.http").read_bytes(),
     b"POST /api/chat HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}HTTP/1.1 200 OK\r\n\r\n{}",
     b"interactions:\n- request: {uri: /api/chat}\n  response: {status: {code: 200}, body: a}\n",

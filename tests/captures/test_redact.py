@@ -14,7 +14,7 @@ from tokenwire.model.http import RequestHeaders
 # Every secret has the same mark, so that finding any part of one is a single search.
 MARK = "Zq9Zq9"
 KEY = f"sk-{MARK}/a+b-{MARK}"
-SIGNED_URL = f"https://127.0.0.1/a.png?X-Amz-Credential={MARK}%2Fs3&X-Amz-Signature={MARK}1&w=9"
+SIGNED_URL = f"https://127.0.0.1/a.png?X-Amz-Credential={MARK}%2Fs3&X-Amz-Signature={MARK}123&w=9"
 
 
 def record(chunks=(), *, url="http://127.0.0.1/", sent=None, body=b"", received=None, detail=""):
@@ -64,7 +64,7 @@ def test_urls():
 def test_credentials_inside_the_request_body():
     body = {"url": SIGNED_URL, "mcp": {"authorization_token": MARK + "a"}, "max_tokens": "1000000"}
     saved = json.loads(record(body=json.dumps(body).encode()).request.body)
-    assert saved["url"].endswith("&X-Amz-Signature=*******&w=9")
+    assert saved["url"].endswith("&X-Amz-Signature=*********&w=9")
     assert saved["max_tokens"] == "1000000"
 
 
@@ -151,3 +151,50 @@ def test_what_only_sounds_like_a_credential_is_kept():
     body = json.dumps({"properties": schema, "input": call, "text": link}).encode()
     response = record([body], body=body)
     assert response.request.body == response.body == body
+
+
+@pytest.mark.parametrize(
+    ("prompt", "saved", "answer"),
+    [
+        (
+            "postgresql://postgres:postgres@db",
+            "postgresql://postgres:********@db",
+            "restart postgresql",
+        ),
+        ("https://me:${DB_PASSWORD}@db", "https://me:**************@db", "set ${DB_PASSWORD}"),
+        ("https://a/?key=YOUR_API_KEY", "https://a/?key=************", "replace YOUR_API_KEY"),
+        ("a=1;sig=compute()", "a=1;sig=compute()", "b=2;sig=compute() or x&signature=sha256sum"),
+        ("Hi", "Hi", "GET /a?sig=signature&b=1"),
+    ],
+)
+def test_a_word_is_covered_only_where_it_stands_as_a_credential(prompt, saved, answer):
+    reply = json.dumps({"text": answer}).encode()
+    response = record([reply], body=json.dumps([prompt, answer]).encode())
+    assert json.loads(response.request.body)[0] == saved
+    assert response.body == reply
+
+
+@pytest.mark.parametrize(
+    "key", ["ollama", "lm-studio", "not-needed", "sk-no-key-required", "EMPTY"]
+)
+def test_a_placeholder_key_changes_no_text(key):
+    text = f"run {key} serve".encode()
+    response = record([text], sent={"authorization": f"Bearer {key}"}, body=text)
+    assert response.request.headers == {"authorization": "[redacted]"}
+    assert response.body == response.request.body == text
+
+
+def test_names_in_headers_and_queries_are_no_secrets():
+    model = "claude-sonnet-4-5-20250929"
+    sent = {"x-model": model, "authorization": f"AWS4-HMAC-SHA256 Credential={MARK}/x"}
+    text = f"{model} signs with AWS4-HMAC-SHA256.".encode()
+    assert record([text], url=f"http://127.0.0.1/?model={model}", sent=sent).body == text
+
+
+def test_a_real_password_in_a_prompt_is_covered_in_the_answer_too():
+    body = json.dumps({"text": f"postgresql://me:{SECRET}@db"}).encode()
+    assert record([f"use {SECRET}".encode()], body=body).body == b"use " + b"*" * len(SECRET)
+
+
+def test_any_number_of_credentials_is_covered_where_they_stand():
+    record(body=json.dumps([{"api_key": f"{MARK}-{n}"} for n in range(5000)]).encode())

@@ -2,14 +2,17 @@ import asyncio
 import io
 import json
 import stat
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.capture_files import read, verdict
+from tests.support.capture_files import chat_frame, read, verdict
 from tokenwire import (
     Call,
     Failed,
+    HTTPRequest,
     Request,
     Restart,
     Retry,
@@ -111,3 +114,51 @@ def test_each_deadline_replays_as_itself(deadline):
         call.result()
     assert live.value.deadline == deadline
     assert verdict(read(file.getvalue())[0]).error == live.value
+
+
+def test_a_replaced_file_loses_its_wider_permissions(tmp_path):
+    path = tmp_path / "capture"
+    path.write_text("old " * 99)
+    path.chmod(0o664)
+    CaptureWriter(path).close()
+    assert (stat.S_IMODE(path.stat().st_mode), read(path)) == (0o600, [])
+
+
+def test_threads_that_share_a_writer_each_have_their_own_key_covered(tmp_path):
+    def call(number):
+        key = f"sk-{number}-Zq9Zq9Zq9"
+        request = HTTPRequest("POST", f"http://127.0.0.1/{number}", {"x-api-key": key}, b"")
+        attempt = writer.attempt(request, "openai-chat", "", 1, 0)
+        attempt.response(200, {}, 0)
+        for letter in f"{number}: {key} " * 5:
+            attempt.data(chat_frame(letter), 0)
+        attempt.end("end", "", 0)
+
+    with CaptureWriter(tmp_path / "c") as writer, ThreadPoolExecutor(16) as pool:
+        list(pool.map(call, range(10, 74)))
+    found = {r.request.url[-2:]: verdict(r).error.partial.text for r in read(tmp_path / "c")}
+    assert found == {str(n): f"{n}: {'*' * 15} " * 5 for n in range(10, 74)}
+
+
+ENDS_EARLY = """
+import os, sys
+from tokenwire import HTTPRequest
+from tokenwire.captures import CaptureWriter
+
+request = HTTPRequest("POST", "http://127.0.0.1/", {"x-api-key": "sk-Zq9Zq9Zq9"}, b"")
+attempt = CaptureWriter(sys.argv[1]).attempt(request, "ollama", "", 1, 0)
+attempt.response(200, {}, 0)
+for word in ("High", " tides"):
+    attempt.data(b'{"message":{"content":"%b"},"done":false}\\n' % word.encode(), 0)
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "text", "how"),
+    [("raise KeyError", "High tides", "closed"), ("os._exit(1)", "High", "cut")],
+)
+def test_a_process_that_ends_early(tmp_path, ending, text, how):
+    """The last chunk waits, since its "s" could begin the key. Only a kill loses it."""
+    subprocess.run([sys.executable, "-c", ENDS_EARLY + ending, tmp_path / "c"], capture_output=True)
+    (response,) = read(tmp_path / "c")
+    assert (response.ending.how, verdict(response).error.partial.text) == (how, text)

@@ -1,14 +1,33 @@
 """Keeps a request's credentials out of its errors, since some servers echo them."""
 
+import re
 from collections.abc import Sequence
 
 from ..http.headers import REDACTED
 from ..model.errors import ProviderError, StreamError
 from ..model.http import SHORTEST_SECRET
 
+_PLACEHOLDER_WORDS = frozenset(
+    """a any api change dummy empty example fake here key lm local me mock my needed no none not
+    placeholder required sk studio test token unused used xxx your 123 1234""".split()
+)
+_is_plain_word = re.compile(r"[A-Za-z][a-z]{0,14}|[A-Z]{1,15}").fullmatch
+
+
+def is_placeholder(key: str) -> bool:
+    """Whether a key is one such as "ollama" or "not-needed", for a server that checks none.
+
+    It guards nothing, and to remove it from other text would change innocent words.
+    """
+    words = re.split("[-_ ]", key.lower())
+    return bool(_is_plain_word(key)) or _PLACEHOLDER_WORDS.issuperset(words)
+
 
 def without_secrets(text: str, secrets: Sequence[str]) -> str:
+    """The text with a mark in place of each secret."""
     for secret in secrets:
+        if is_placeholder(secret):
+            continue
         text = text.replace(secret, REDACTED)
         # An excerpt may stop in the middle of one.
         start = text.rfind(secret[:SHORTEST_SECRET])
@@ -18,6 +37,7 @@ def without_secrets(text: str, secrets: Sequence[str]) -> str:
 
 
 def redact(error: StreamError, secrets: Sequence[str]) -> None:
+    """Remove the secrets from every part of an error that could be shown."""
     error.args = (without_secrets(str(error), secrets),)
     error.raw = without_secrets(error.raw.decode("latin-1"), secrets).encode("latin-1")
     if isinstance(error, ProviderError):

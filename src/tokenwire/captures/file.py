@@ -4,6 +4,7 @@ import contextlib
 import io
 import logging
 import os
+import stat
 from typing import Any, BinaryIO
 
 import msgspec
@@ -12,6 +13,7 @@ from ..json.codec import dumps
 from .formats.records import FORMAT_VERSION, Header
 
 _IDS_PER_PROCESS = 10**9
+_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 _log = logging.getLogger("tokenwire")
 
 
@@ -28,6 +30,8 @@ class CaptureFile:
             self._file: Any = io.FileIO(file, "wb", opener=_open_private)
         else:
             self._file = _unbuffered(file)
+        self._is_raw = isinstance(self._file, io.FileIO)
+        self._is_shareable = self._is_raw and self._file.seekable()
         try:
             self.write(Header(FORMAT_VERSION))
         except BaseException:
@@ -41,20 +45,21 @@ class CaptureFile:
 
     def write(self, record: msgspec.Struct) -> None:
         """Add a record, or raise."""
-        is_raw = isinstance(self._file, io.FileIO)
-        if os.getpid() != self._process and not (is_raw and self._file.seekable()):
+        if not self._is_shareable and os.getpid() != self._process:
             raise ValueError("a forked child can share a capture only in a plain file on disk")
         line = dumps(record) + b"\n"
         written = self._file.write(line)
+        if not self._is_raw:
+            self._file.flush()
+            return
         try:
-            while is_raw and written < len(line):  # a disk that is filling up takes what it can
+            while written < len(line):  # a disk that is filling up takes what it can
                 written += self._file.write(line[written:])
         except OSError:
             # Another process may have room to go on, and its record would join our half.
             with contextlib.suppress(OSError):
                 self._file.truncate(self._file.seek(-written, os.SEEK_CUR))
             raise
-        self._file.flush()
 
     def write_or_stop(self, record: msgspec.Struct) -> None:
         """Add a record. After a failure add no more, since a capture with a hole would mislead."""
@@ -82,4 +87,15 @@ def _unbuffered(file: BinaryIO) -> Any:
 
 
 def _open_private(path: str | os.PathLike[str], flags: int) -> int:
-    return os.open(path, flags | os.O_APPEND, 0o600)
+    descriptor = os.open(path, flags & ~os.O_TRUNC | os.O_APPEND, 0o600)
+    try:
+        mode = os.fstat(descriptor).st_mode
+        if stat.S_ISREG(mode):  # and not a terminal or a pipe, whose permissions are not ours
+            # This comes first, so that a file which we cannot make private keeps its contents.
+            if mode & _OTHERS:
+                os.chmod(path, stat.S_IMODE(mode) & ~_OTHERS)
+            os.ftruncate(descriptor, 0)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor

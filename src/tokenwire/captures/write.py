@@ -4,6 +4,7 @@ import datetime
 import itertools
 import os
 import threading
+import weakref
 from collections.abc import Iterable
 from typing import BinaryIO, Self
 
@@ -12,20 +13,22 @@ import msgspec
 from ..calls.recording import How
 from ..model.http import HTTPRequest
 from ..processes import PerProcess
+from .covering import ChunkCoverer
 from .file import CaptureFile
 from .formats.records import Begin, Data, End, Head
-from .redact import ChunkCoverer, Secrets
+from .redact import Secrets
 from .response import CapturedResponse, Chunk, Ending
 
 
 class CaptureWriter:
     """Give it to a client as `record=`. Calls may share one, across threads and forks too.
 
-    Each record is flushed as it is written, so a killed process leaves a readable file. If a write
-    fails, as on a full disk, the calls go on: recording stops, that is logged, and `error` is set.
+    Each record is flushed as it is written, so a killed process leaves a readable file, and one
+    that exits without `close` loses nothing. If a write fails, as on a full disk, the calls go on:
+    recording stops, that is logged, and `error` is set.
 
     Args:
-        file: a path, which is replaced and if new is private to its owner; or an open binary
+        file: a path, which is replaced and made private to its owner; or an open binary
             file, which is left open.
         secrets: more text to keep out of the capture, beside each request's own credentials.
     """
@@ -36,6 +39,8 @@ class CaptureWriter:
         self._secrets = [secrets] if isinstance(secrets, str) else list(secrets)
         self._file = CaptureFile(file)
         self._attempts = PerProcess(_OpenAttempts)
+        # A call that is still going when Python exits may have chunks waiting in its coverer.
+        weakref.finalize(self, _end_all, self._attempts)
 
     def __enter__(self) -> Self:
         return self
@@ -50,10 +55,8 @@ class CaptureWriter:
 
     def close(self) -> None:
         """Attempts that are still going are ended as "closed", and record nothing more."""
-        attempts = self._attempts.get()
-        with attempts.lock:
-            for attempt in list(attempts.going):
-                attempt.finish(Ending("closed"))
+        with self._attempts.get().lock:
+            _end_all(self._attempts)
             self._file.close()
 
     def attempt(
@@ -76,7 +79,7 @@ class CaptureWriter:
         if response.status is not None:
             attempt.head(response.status, response.headers, response.head_time)
         for chunk in response.iter_chunks(detect=False):
-            attempt.chunk(chunk)
+            attempt.chunk(chunk.data, chunk.time)
         attempt.finish(response.ending)
 
 
@@ -89,12 +92,23 @@ class _OpenAttempts:
         self.numbers = itertools.count(1)
 
 
+def _end_all(of_each_process: PerProcess[_OpenAttempts]) -> None:
+    attempts = of_each_process.get()
+    with attempts.lock:
+        for attempt in list(attempts.going):
+            attempt.finish(Ending("closed"))
+
+
 class _Attempt:
+    """Records one attempt. Its methods may be called from any thread."""
+
     def __init__(
         self, writer: CaptureWriter, begin: Begin, request: HTTPRequest | None, start: float | None
     ) -> None:
         """`start` is when the call began the attempt, or `None` for a copy of a recorded one."""
         self._is_copy = start is None
+        self._writer = writer
+        """Kept, because a writer that is freed ends its attempts."""
         self._file = writer._file
         self._attempts = writer._attempts.get()
         self._start = start or 0.0
@@ -114,18 +128,22 @@ class _Attempt:
         self.head(status, headers, now - self._start)
 
     def data(self, chunk: bytes, now: float) -> None:
-        self.chunk(Chunk(bytes(chunk), now - self._start))
+        self.chunk(bytes(chunk), now - self._start)
 
     def end(self, how: How, detail: str, now: float, *, deadline: str | None = None) -> None:
         self.finish(Ending(how, detail, now - self._start, deadline))
 
     def head(self, status: int, headers: dict[str, str], time: float | None) -> None:
-        cleaned = self._secrets.clean_headers(headers)
-        self._write(Head(self._id, _rounded(time), status=status, headers=cleaned))
-
-    def chunk(self, chunk: Chunk) -> None:
         with self._attempts.lock:
-            self._write_chunks(self._coverer.feed(chunk))
+            cleaned = self._secrets.clean_headers(headers)
+            self._write(Head(self._id, _rounded(time), status=status, headers=cleaned))
+
+    def chunk(self, data: bytes, time: float | None) -> None:
+        with self._attempts.lock:
+            if self._coverer.can_skip(data):
+                self._write_data(data, time)
+            elif self in self._attempts.going:
+                self._write_chunks(self._coverer.feed(Chunk(data, time)))
 
     def finish(self, ending: Ending) -> None:
         time, detail = _rounded(ending.time), self._secrets.clean_text(ending.detail)
@@ -137,20 +155,26 @@ class _Attempt:
             self._attempts.going.discard(self)
 
     def _write_chunks(self, chunks: list[Chunk]) -> None:
-        for chunk in chunks:
-            record = Data(self._id, _rounded(chunk.time))
-            record.carry(chunk.data)
-            self._write(record)
+        for data, time in chunks:
+            self._write_data(data, time)
+
+    def _write_data(self, data: bytes, time: float | None) -> None:
+        record = Data(self._id, _rounded(time))
+        record.carry(data)
+        self._write(record)
 
     def _write(self, record: msgspec.Struct) -> None:
-        with self._attempts.lock:
-            if self not in self._attempts.going:
-                return
-            self._file.write_or_stop(record)
-            if self._is_copy and self._file.error is not None:
-                self._attempts.going.discard(self)  # or `close` would try to end it
-                raise self._file.error
+        """The caller holds the lock."""
+        if self not in self._attempts.going:
+            return
+        self._file.write_or_stop(record)
+        if self._is_copy and self._file.error is not None:
+            self._attempts.going.discard(self)  # or `close` would try to end it
+            raise self._file.error
 
 
 def _rounded(time: float | None) -> float | None:
-    return None if time is None else round(max(time, 0.0), 6)
+    """To a microsecond. `round` with digits goes through text, and is several times slower."""
+    if time is None:
+        return None
+    return round(time * 1e6) / 1e6 if time > 0 else 0.0

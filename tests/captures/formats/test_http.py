@@ -15,7 +15,7 @@ from tests.support.capture_files import (
     read,
     verdict,
 )
-from tokenwire import Done, FormatError, TransportError, TruncatedError
+from tokenwire import Done, FormatError, MalformedError, TransportError, TruncatedError
 
 FRAMES = [frame + b"\n\n" for frame in THINKING.split(b"\n\n")[:-1]]
 
@@ -95,6 +95,7 @@ def test_a_compressed_length_is_not_held_against_the_plain_body():
 def test_damaged_framing_is_named_and_keeps_what_came(damage):
     (response,) = read(SSE_HEAD + chunked(FRAMES[:4], damage) + chunked(FRAMES[4:]))
     error = verdict(response).error
+    assert type(error) is MalformedError
     assert "chunked framing is damaged" in str(error)
     assert error.partial.reasoning == "I add"
 
@@ -161,12 +162,11 @@ def test_content_encodings(encoding, body):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        (b"HTTP/2 200\r\ncontent-encoding: zstd\r\n\r\n\x28\xb5\x2f\xfd", "compressed with zstd"),
         (b"HTTP/2 200\r\n\r\n\x1f\x8b" + b"junk" * 9, "compressed data is damaged"),
         (b"HTTP/2 200\r\n" + b"a: b\r\n" * 50_000, "head is over"),
         (b"HTTP/1.1 OK\r\n\r\n", "expected an HTTP status line"),
     ],
-    ids=range(4),
+    ids=range(3),
 )
 def test_what_cannot_be_read_says_why(data, words):
     with pytest.raises(FormatError, match=words):

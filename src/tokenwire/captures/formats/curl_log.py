@@ -28,10 +28,10 @@ from ..response import CapturedResponse, Chunk, ChunkSource, Ending
 from ..source import Source
 from .http import no_response, parse_headers, request_line, request_of, status_line
 
-_METER_WIDTH = 78
 _LONGEST_REMARK = 1024
 # The progress meter redraws its one line of figures, and ends it only when it is done.
-_without_meter = re.compile(rb"\r(?= *\d+ )[ \d.:kMGTPdh-]{%d}(?:\r?\n)?" % _METER_WIDTH).sub
+_METER = rb"\r(?= *\d+ )([ \d.:kMGTPdh-]{%b})(?:\r?\n)?"
+_first_meter = re.compile(_METER % b"70,90").match
 _is_remark = re.compile(rb"\* |Note: |Warning: | *% Total | +Dload ").match
 _remark_at_end = re.compile(
     rb"(?:\* (?:(?!\* )[ !#-z|~])++|[{}] \[\d+ bytes data\]|curl: \(\d+\) [ !#-z|~]++)\r?\n"
@@ -82,19 +82,23 @@ class _Log:
     def _read(self, max_bytes: int) -> Iterator[_Line]:
         # With -i as well, each line of a response's head comes again with no mark before it.
         repeats: collections.deque[bytes] = collections.deque()
-        while line := self.source.readline(max_bytes):
-            line = _without_meter(b"", line)
-            if mark := _head_line(line):
+        # When the log has cut into a JSON string, the rest of that can begin with any mark.
+        in_string = False
+        for line in _lines_without_meter(self.source, max_bytes):
+            mark = _head_line(line)
+            if mark and (not in_string or request_line(line, mark.end())):
+                in_string = False
                 line = line[mark.end() :]
                 if mark[1] == b"<":
                     repeats.append(line)
                 yield _Line("received" if mark[1] == b"<" else "sent", line)
                 continue
-            body, remark = _split(line)
+            body, remark = _split(line, in_string)
             if repeats and body == repeats[0]:
                 repeats.popleft()
             elif body:
                 repeats.clear()
+                in_string = _ends_in_string(body, in_string)
                 yield _Line("body", body)
             if _is_about_tls(remark):
                 self.scheme = "https"
@@ -102,9 +106,23 @@ class _Log:
                 yield _Line("failure", remark)
 
 
-def _split(line: bytes) -> tuple[bytes, bytes]:
+def _lines_without_meter(source: Source, max_bytes: int) -> Iterator[bytes]:
+    """The meter's width depends on curl's version. It is first drawn before any of the body."""
+    meter = None
+    while line := source.readline(max_bytes):
+        if meter is None and (first := _first_meter(line)):
+            meter = re.compile(_METER % str(len(first[1])).encode())
+        yield meter.sub(b"", line) if meter else line
+
+
+def _ends_in_string(body: bytes, began_in_string: bool) -> bool:
+    quotes = body.replace(b"\\\\", b"").replace(b'\\"', b"").count(b'"')
+    return not body.endswith(b"\n") and (quotes + began_in_string) % 2 == 1
+
+
+def _split(line: bytes, in_string: bool) -> tuple[bytes, bytes]:
     """A line's share of the body, and the remark of curl's that follows it."""
-    if _is_remark(line):
+    if _is_remark(line) and not in_string:
         return b"", line
     remark = _remark_at_end(line, max(len(line) - _LONGEST_REMARK, 0))
     return (line[: remark.start()], remark[0]) if remark else (line, b"")

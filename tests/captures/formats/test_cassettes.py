@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from tests.support.capture_files import ANSWER, GEMINI, THINKING, har, har_entry, read, verdict
-from tokenwire import FormatError, TransportError, assistant, encode
+from tests.support.capture_files import THINKING, read, verdict
+from tokenwire import FormatError, MalformedError, assistant, encode
 
 
 def interaction(uri="http://127.0.0.1/v1/messages", **response):
@@ -16,54 +16,6 @@ def interaction(uri="http://127.0.0.1/v1/messages", **response):
 
 def cassette(*interactions):
     return yaml.safe_dump({"interactions": list(interactions), "version": 1}).encode()
-
-
-def test_har_gives_only_the_calls_to_models():
-    packed = {"text": base64.b64encode(THINKING).decode(), "encoding": "base64"}
-    responses = read(
-        har(
-            har_entry({"text": "var a"}, url="http://127.0.0.1/app.js", method="GET"),
-            har_entry({"size": 0}, method="OPTIONS", status=204),
-            har_entry({"text": '{"ok":true}'}, url="http://127.0.0.1/telemetry"),
-            har_entry({"text": "<html>Bad gateway</html>"}, status=502),
-            har_entry(packed, url="http://127.0.0.1/our/own/proxy"),
-        )
-    )
-    assert [(r.number, r.status, r.dialect) for r in responses] == [
-        (1, 502, "anthropic"),
-        (2, 200, "anthropic"),
-    ]
-    assert verdict(responses[1]).message.text == ANSWER
-
-
-def test_har_failures():
-    refused, broken, unsaved = read(
-        har(
-            har_entry({}, status=0, _error="net::ERR_CONNECTION_REFUSED"),
-            har_entry({"text": GEMINI.decode()}, _error="net::ERR_CONNECTION_RESET"),
-            har_entry({"size": 100}),
-        )
-    )
-    assert verdict(refused).error == TransportError("net::ERR_CONNECTION_REFUSED")
-    assert "ERR_CONNECTION_RESET" in str(verdict(broken).error)
-    assert "saved without this response's content" in str(verdict(unsaved).error)
-
-
-def test_har_with_events_in_place_of_content():
-    frames = [frame.split("\n") for frame in THINKING.decode().split("\n\n")[:-1]]
-    events = [
-        {"time": 60 + number, "eventName": name[7:], "eventId": "", "data": data[6:]}
-        for number, (name, data) in enumerate(frames)
-    ]
-    entry = {"startedDateTime": "1970-01-01T00:01:00.000Z", "_eventSourceMessages": events}
-    (response,) = read(har(har_entry({"size": 9}) | entry))
-    assert response.body == THINKING
-    assert [chunk.time for chunk in response.chunks] == list(range(len(frames)))
-
-
-def test_har_with_half_a_surrogate_pair_elsewhere():
-    stray = har_entry({"text": "\ud83d"}, url="http://127.0.0.1/a.js", method="GET")
-    assert read(har(stray, har_entry({"text": THINKING.decode()})))[0].body == THINKING
 
 
 @pytest.mark.parametrize(
@@ -104,13 +56,11 @@ LAUGHS = b"interactions: []\na0: &a0 [x, x]\n" + b"".join(
     b"a%d: &a%d [*a%d, *a%d]\n" % (n + 1, n + 1, n, n) for n in range(60)
 )
 BAD_FILES = {
-    "got `null`": b"interactions: !!python/object/apply:builtins.list []\n",
+    "got `object`": b"interactions: !!python/object/apply:builtins.list {}\n",
     "nested more than|nesting depth": b"interactions: " + b"[" * 200_000,
     "aliases": LAUGHS,
     "Expected `array`": b"interactions: 3\n",
-    "HAR file is damaged": har(har_entry({"text": "a"}))[:-9],
-    "damaged": b'{"log":{"x":' + b"[" * 200_000,
-    "none is a call to a model": har(har_entry({"text": "a"}, method="GET")),
+    "1 requests but 0 responses": b"requests:\n- uri: /api/chat\nresponses: []\n",
 }
 
 
@@ -120,14 +70,8 @@ def test_bad_files_say_why(words):
         read(BAD_FILES[words])
 
 
-def test_size_is_capped():
-    with pytest.raises(FormatError, match="at most 100 bytes"):
-        read(har(har_entry({"text": THINKING.decode()})), max_bytes=100)
-
-
-BROTLI = {"body": {"string": b"\x1b\x03\x00\xf8"}, "headers": {"Content-Encoding": ["br"]}}
 BAD_RESPONSES = {
-    "compressed with br": BROTLI,
+    "saved without this response's body": {},
     "compressed data is damaged": {"body": {"string": b"\x1f\x8b" + b"junk" * 9}},
     "not valid base64": {"body": {"base64_string": "a"}},
     "neither text nor binary": {"body": [1]},
@@ -144,25 +88,10 @@ def test_a_response_that_cannot_be_read_fails_alone(words):
             interaction(body={"string": THINKING}),
         )
     )
-    assert bad.ending.how == "error"
+    assert bad.ending.how == "unreadable"
+    assert type(verdict(bad).error) is MalformedError
     assert words in str(verdict(bad).error)
     assert (good.number, good.body) == (2, THINKING)
-
-
-def test_odd_entries_of_a_har_file_spoil_no_others():
-    damaged = {"text": "a", "encoding": "base64"}
-    headers = [{"name": "content-encoding", "value": "br"}, {"name": "retry-after", "value": 7}]
-    refusal = har_entry({"text": "Réessayez plus tard"}, status=429, headers=headers)
-    refusal["request"]["postData"] = damaged
-    (response,) = read(
-        har(
-            har_entry(damaged, url="http://127.0.0.1/a.png", method="GET"),
-            har_entry(None, url="http://127.0.0.1/ping", status=None, headers=None),
-            refusal,
-        )
-    )
-    error = verdict(response).error
-    assert (error.detail, error.retry_after) == ("Réessayez plus tard", 7)
 
 
 def test_python_objects_and_odd_headers_in_a_cassette():
@@ -172,7 +101,7 @@ def test_python_objects_and_odd_headers_in_a_cassette():
 - request: {uri: !!python/unicode /api/chat}
   response: {status: {code: 200}, headers: {A: [!!binary aGk=], B: null}, body: {string: ok}}
 """)
-    assert upload.request.body == b""
+    assert upload.request.body == b"a"
     assert (response.headers, response.body) == ({"a": "hi", "b": ""}, b"ok")
 
 
@@ -180,3 +109,50 @@ def test_an_archive_s_body_is_still_capped():
     bomb = interaction(body={"string": gzip.compress(b" " * 100_000)})
     with pytest.raises(FormatError, match="unpacks to over 9,000 bytes"):
         read(cassette(bomb), max_bytes=9000)
+
+
+URL, SENT = "http://127.0.0.1/v1/messages", '{"messages": ["é"]}'
+PACKED = base64.b64encode(gzip.compress(THINKING)).decode()
+GO_INTERACTIONS = f"""interactions:
+- request: {{body: '{SENT}', form: {{}}, url: "{URL}", method: POST}}
+  response: {{body: !!binary "{PACKED}", status: 200 OK, code: 200, duration: 5ms}}
+"""
+LAYOUTS = {
+    "go-vcr 1": f"---\nversion: 1\n{GO_INTERACTIONS}",
+    "go-vcr 2": f"---\nversion: 2\n{GO_INTERACTIONS}",
+    "ruby": f"""---
+http_interactions:
+- request: {{method: post, uri: "{URL}", body: {{encoding: UTF-8, string: '{SENT}'}}}}
+  response: {{status: {{code: 200}}, body: {{string: !binary "{PACKED}"}}}}
+  recorded_at: Thu, 12 Jun 2025 16:29:18 GMT
+""",
+    "ruby as JSON": json.dumps(
+        {
+            "http_interactions": [
+                {
+                    "request": {"method": "post", "uri": URL, "body": {"string": SENT}},
+                    "response": {"status": {"code": 200}, "body": {"base64_string": PACKED}},
+                }
+            ]
+        }
+    ),
+    "langchain": f"""requests:
+- {{body: '{SENT}', method: POST, uri: "{URL}"}}
+responses:
+- {{body: {{string: !!binary "{PACKED}"}}, status: {{code: 200}}}}
+""",
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_gives_the_response_and_its_request(layout):
+    (response,) = read(LAYOUTS[layout].encode())
+    request = response.request
+    assert (response.format, response.status, response.body) == ("vcr", 200, THINKING)
+    assert (request.method, request.url, request.body) == ("POST", URL, SENT.encode())
+
+
+def test_values_that_langchain_blanked_are_unknown():
+    text = LAYOUTS["langchain"].replace(URL, "**REDACTED**")
+    (response,) = read(text.replace("status:", "headers: {A: ['**REDACTED**']}, status:").encode())
+    assert (response.request.url, response.headers, response.dialect) == ("", {}, "anthropic")

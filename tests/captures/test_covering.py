@@ -1,0 +1,140 @@
+"""A key that a model spells out over several deltas."""
+
+import base64
+import io
+import itertools
+import json
+
+import pytest
+from hypothesis import given, strategies as st
+
+from tests.support.capture_files import chat_body, chat_frame, read, verdict
+from tests.support.corpus import cases
+from tokenwire import Done, Encoder, HTTPRequest, MalformedError, decode, dialect_names
+from tokenwire.captures import CaptureWriter
+from tokenwire.framing.envelopes import AWS_FRAMES
+
+KEY = "sk-4f9a/77c1+Zq9=="
+STARS = "*" * len(KEY)
+WORDS = ["It is s", "k-4f", "9a/77", "c1+Zq9=", "=, and sk-", "other keys"]
+COVERED = f"It is {STARS}, and sk-other keys"
+
+
+def begin(file, key=KEY):
+    request = HTTPRequest("POST", "http://127.0.0.1/", {"x-api-key": key}, b"")
+    attempt = CaptureWriter(file).attempt(request, "", "", 1, 0)
+    attempt.response(200, {}, 0)
+    return attempt
+
+
+def recorded(chunks, key=KEY):
+    file = io.BytesIO()
+    attempt = begin(file, key)
+    for chunk in chunks:
+        attempt.data(chunk, 0)
+    attempt.end("end", "", 0)
+    (response,) = read(file.getvalue())
+    assert [len(chunk.data) for chunk in response.chunks] == [len(chunk) for chunk in chunks]
+    return response
+
+
+def frame(delta):
+    return b"data: %b\n\n" % json.dumps({"choices": [{"index": 0, "delta": delta}]}).encode()
+
+
+def call_frame(arguments, index=0, **function):
+    call = {"index": index, "function": {"arguments": arguments, **function}}
+    return frame({"tool_calls": [call | ({"id": f"c{index}"} if function else {})]})
+
+
+def translated(dialect, chat):
+    encoder = Encoder(dialect)
+    return b"".join(encoder.encode(event) for event in decode("openai-chat", chat))
+
+
+def invoke_model(chat):
+    lines = translated("anthropic", chat).splitlines()
+    events = [base64.b64encode(line[6:]) for line in lines if line.startswith(b"data: ")]
+    return b"".join(AWS_FRAMES.frame(b'{"bytes":"%b","p":"abc"}' % e, "chunk") for e in events)
+
+
+def in_every_form(chat):
+    bodies = {dialect: translated(dialect, chat) for dialect in dialect_names()}
+    items = [json.loads(line[6:]) for line in bodies["gemini"].splitlines() if line]
+    array = json.dumps(items, indent=1).encode()
+    return bodies | {"invoke-model": invoke_model(chat), "json array": array}
+
+
+TEXTS = in_every_form(chat_body(*WORDS))
+CALLS = in_every_form(
+    call_frame('{"a":"', name="f") + b"".join(map(call_frame, [*WORDS, '"}'])) + chat_body()
+)
+
+
+@pytest.mark.parametrize("form", TEXTS)
+@given(st.data())
+def test_text_in_any_dialect_and_split(form, data):
+    body = TEXTS[form]
+    edges = [0, *sorted(data.draw(st.sets(st.integers(1, len(body) - 1)))), len(body)]
+    response = recorded([body[a:b] for a, b in itertools.pairwise(edges)])
+    assert response.body == recorded([body]).body
+    assert verdict(response).message.text == COVERED
+
+
+@pytest.mark.parametrize("form", CALLS)
+def test_a_call_s_arguments_a_byte_at_a_time(form):
+    body = CALLS[form]
+    response = recorded([body[i : i + 1] for i in range(len(body))])
+    assert verdict(response).message.tool_calls[0].arguments == {"a": COVERED}
+
+
+def test_calls_that_interleave():
+    chunks = [call_frame('{"a":"', n, name="f") for n in (0, 1)]
+    for word in WORDS:
+        chunks += [call_frame(word, 0), b": ping\n\n", call_frame("x", 1)]
+    response = recorded([*chunks, call_frame('"}', 0), call_frame('"}', 1), chat_body()])
+    calls = verdict(response).message.tool_calls
+    assert [call.arguments["a"] for call in calls] == [COVERED, "xxxxxx"]
+
+
+def test_a_key_with_escapes():
+    body = chat_body(*WORDS).replace(b"=", rb"\u003d")
+    assert verdict(recorded([body])).message.text.replace("*", "") == "It is , and sk-other keys"
+
+
+@pytest.mark.parametrize("form", ["openai-chat", "bedrock", "invoke-model"])
+def test_a_body_cut_anywhere_keeps_no_long_start_of_the_key(form):
+    body = TEXTS[form]
+    for size in range(1, len(body), 3):
+        last = verdict(recorded([body[:size]]))
+        assert "sk-4f" not in (last.message if type(last) is Done else last.error.partial).text[:-1]
+
+
+def test_an_error_in_an_aws_frame_s_headers():
+    error = AWS_FRAMES.error_frame(b"{}", "AccessDenied", f"bad {KEY}")
+    assert recorded([error]).body == AWS_FRAMES.error_frame(b"{}", "AccessDenied", f"bad {STARS}")
+
+
+def test_covering_does_not_mend_a_bad_checksum():
+    sound = AWS_FRAMES.frame(b'{"delta":{"text":"%b"}}' % KEY.encode(), "contentBlockDelta")
+    response = recorded([sound[:-4] + b"\0\0\0\0"])
+    assert STARS.encode() in response.body
+    assert type(verdict(response).error) is MalformedError
+
+
+def test_a_key_after_a_damaged_aws_prelude():
+    assert recorded([b"\0" * 20, KEY.encode()]).body == b"\0" * 20 + STARS.encode()
+
+
+def test_a_start_that_nothing_goes_on_with_does_not_keep_the_rest_waiting():
+    file = io.BytesIO()
+    attempt = begin(file)
+    for chunk in [frame({"reasoning": "tides"}), *[chat_frame("a")] * 300, b'data: {"half']:
+        attempt.data(chunk, 0)
+    assert len(read(file.getvalue())[0].chunks) == 302
+
+
+def test_no_real_response_is_changed():
+    for case in cases():
+        if len(case.body) < 100_000 and case.body:
+            assert recorded([case.body]).body == case.body, case
