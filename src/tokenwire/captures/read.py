@@ -22,7 +22,7 @@ _KINDS = re.compile(
     rb"""(?P<capture>\{\s*"tokenwire_capture" | \{"tok[a-z_]*\Z)
     | (?P<har>\{\s*"log"\s*:)
     | (?P<vcr>\{\s*(?:"version"\s*:\s*\d\s*,\s*)?"(?:http_)?interactions"
-        | (?:version:\ \d\s+)?interactions: | http_interactions: | requests:\s+[-\[])
+        | (?:version:.*\s+)?interactions: | http_interactions: | requests:\s+[-\[\#])
     | (?P<curl>\*\  | Note:\ Unnecessary | %\ Total | >\ (?:POST|GET)\ | curl:\ \()
     | (?P<http>HTTP/\d | (?:POST|GET)\ (?:/|https?:) | CONNECT\ )""",
     re.VERBOSE,

@@ -29,7 +29,7 @@ _LABELS = frozenset(
     system_fingerprint service_tier finish_reason stop_reason created_at""".split()
 )
 
-_Lane: TypeAlias = tuple[bytes, ...]
+_Lane: TypeAlias = tuple[bytes, bytes]
 
 
 class _Piece(NamedTuple):
@@ -67,12 +67,12 @@ class Speller:
     def read(self, frame: Frame, secrets: Iterable[bytes]) -> None:
         """Follow the next frame's strings. This may cover pieces of earlier frames."""
         self._tick()
-        indexes = _indexes(frame.text)
+        indexes = b",".join(_indexes(frame.text))
         for found in _strings(frame.text):
             if found[1] not in _LABELS:
                 key, text = found.groups()
                 self._tick()
-                piece, lane = _Piece(frame, *found.span(2)), (key, *indexes)
+                piece, lane = _Piece(frame, *found.span(2)), (key, indexes)
                 trails = [*self._extended(text, piece, lane)]
                 trails += self._opened(text, piece, lane, secrets)
                 # A secret that repeats itself could be followed along ever more equal paths.

@@ -119,7 +119,7 @@ GO_INTERACTIONS = f"""interactions:
 """
 LAYOUTS = {
     "go-vcr 1": f"---\nversion: 1\n{GO_INTERACTIONS}",
-    "go-vcr 2": f"---\nversion: 2\n{GO_INTERACTIONS}",
+    "go-vcr 2": f"---\nversion: 2  # edited\n{GO_INTERACTIONS}",
     "ruby": f"""---
 http_interactions:
 - request: {{method: post, uri: "{URL}", body: {{encoding: UTF-8, string: '{SENT}'}}}}

@@ -74,6 +74,11 @@ def test_failures(log, kind, words):
     assert words in str(error)
 
 
+def test_a_log_whose_carriage_returns_became_line_ends():
+    log = (TITLES + METER + HEAD + BODY + METER + b"\n" + CLOSING).replace(b"\r\n", b"\n")
+    assert read(log.replace(b"\r", b"\n"))[0].body == BODY + b"\n"
+
+
 def test_a_list_in_markdown_is_no_log():
     with pytest.raises(FormatError, match="shows no request"):
         read(b"* milk\n* eggs\n")

@@ -30,11 +30,11 @@ from .http import no_response, parse_headers, request_line, request_of, status_l
 
 _LONGEST_REMARK = 1024
 # The progress meter redraws its one line of figures, and ends it only when it is done.
-_METER = rb"\r(?= *\d+ )([ \d.:kMGTPdh-]{%b})(?:\r?\n)?"
+_METER = rb"(?:\r|\A)(?= *\d+ )([ \d.:kMGTPdh-]{%b})(?:\r?\n)?"
 _first_meter = re.compile(_METER % b"70,90").match
 _is_remark = re.compile(rb"\* |Note: |Warning: | *% Total | +Dload ").match
 _remark_at_end = re.compile(
-    rb"(?:\* (?:(?!\* )[ !#-z|~])++|[{}] \[\d+ bytes data\]|curl: \(\d+\) [ !#-z|~]++)\r?\n"
+    rb"(?:\* (?:(?!\* )[ !#-z|~])++|[{}] \[\d+ bytes data\] *|curl: \(\d+\) [ !#-z|~]++)\r?\n"
 ).search
 _is_failure = re.compile(
     rb"curl: \(|\* (?:transfer closed|Recv failure|Operation timed out|Empty reply"
@@ -161,6 +161,8 @@ def _response(log: _Log, max_bytes: int) -> CapturedResponse | None:
     request = request_of(sent, sent_headers, b"", log.scheme)
     status = 0
     while status < 200:  # such as 100 Continue
+        while log.next_kind() == "body":  # such as a line that an editor added
+            log.take()
         if log.next_kind() != "received":
             return _unanswered(log, request)
         first, headers = log.head("received")
