@@ -10,7 +10,7 @@ from hypothesis import given, strategies as st
 
 from tests.support.capture_files import chat_body, chat_frame, read, verdict
 from tests.support.corpus import cases
-from tokenwire import Done, Encoder, HTTPRequest, MalformedError, decode, dialect_names
+from tokenwire import Done, Encoder, ErrorKind, HTTPRequest, MalformedError, decode, dialect_names
 from tokenwire.captures import CaptureWriter
 from tokenwire.framing.envelopes import AWS_FRAMES
 
@@ -111,8 +111,8 @@ def test_a_body_cut_anywhere_keeps_no_long_start_of_the_key(form):
 
 
 def test_an_error_in_an_aws_frame_s_headers():
-    error = AWS_FRAMES.error_frame(b"{}", "AccessDenied", f"bad {KEY}")
-    assert recorded([error]).body == AWS_FRAMES.error_frame(b"{}", "AccessDenied", f"bad {STARS}")
+    error = AWS_FRAMES.error_frame(ErrorKind.AUTH, f"bad {KEY}")
+    assert recorded([error]).body == AWS_FRAMES.error_frame(ErrorKind.AUTH, f"bad {STARS}")
 
 
 def test_covering_does_not_mend_a_bad_checksum():

@@ -29,8 +29,8 @@ _KINDS = re.compile(
 )
 _BODY_STARTS = (b"{", b"[", b"<", b":", b"\0", b"data:", b"event:", b"id:", b"retry:", b"error:")
 _NO_KNOWN_KIND = (
-    "this is not a response body, curl -i or -v output, raw HTTP, a HAR file, a VCR cassette "
-    "or a tokenwire capture"
+    "this is not a response body, curl -i output, curl -v log, raw HTTP, a HAR file, "
+    "a VCR cassette or a tokenwire capture"
 )
 _OTHER_JSON = (
     "this is JSON, such as a log, but not a model's response; "

@@ -63,10 +63,9 @@ def test_proxies_redirects_and_several_runs():
         (HEAD + b"* transfer closed with data remaining\n" + GEMINI, TruncatedError, "closed"),
         (HEAD + GEMINI + b"curl: (28) Operation timed out\n", TruncatedError, "timed out"),
         (OPENING + SENT + b"* Empty reply from server\n", TransportError, "Empty reply"),
-        (OPENING + b"* Failed to connect to h port 443\n", TransportError, "Failed to connect"),
         (HEAD + CLOSING, MalformedError, "saved without the body"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_failures(log, kind, words):
     error = verdict(read(log)[0]).error
@@ -77,6 +76,11 @@ def test_failures(log, kind, words):
 def test_a_log_whose_carriage_returns_became_line_ends():
     log = (TITLES + METER + HEAD + BODY + METER + b"\n" + CLOSING).replace(b"\r\n", b"\n")
     assert read(log.replace(b"\r", b"\n"))[0].body == BODY + b"\n"
+
+
+def test_a_failure_to_connect_is_quoted():
+    with pytest.raises(FormatError, match="no request: Failed to connect to h"):
+        read(OPENING + b"* Failed to connect to h port 443\n")
 
 
 def test_a_list_in_markdown_is_no_log():

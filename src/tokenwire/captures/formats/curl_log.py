@@ -131,7 +131,7 @@ def _split(line: bytes, in_string: bool) -> tuple[bytes, bytes]:
 def read_curl_log(source: Source, max_bytes: int) -> Iterator[CapturedResponse]:
     """Each response in the log, but for a proxy's answer to CONNECT and redirects that it followed.
 
-    Raises `FormatError` if the file shows neither a request nor a failure to make one.
+    Raises `FormatError` if the file shows no request, as when curl could not connect.
     """
     log = _Log(source, max_bytes)
     found_any = False
@@ -146,11 +146,9 @@ def read_curl_log(source: Source, max_bytes: int) -> Iterator[CapturedResponse]:
             failure = _words(log.take())
         else:
             log.take()
-    if found_any:
-        return
-    if not failure:
-        raise FormatError("this starts as curl's log does, but shows no request: use curl -si")
-    yield no_response(None, Ending("error", failure))
+    if not found_any:
+        advice = failure or "save it with curl -v or curl -si"
+        raise FormatError(f"this starts as curl's log does, but shows no request: {advice}")
 
 
 def _response(log: _Log, max_bytes: int) -> CapturedResponse | None:
