@@ -11,7 +11,7 @@ _PLACEHOLDER_WORDS = frozenset(
     """a any api change dummy empty example fake here key lm local me mock my needed no none not
     placeholder required sk studio test token unused used xxx your 123 1234""".split()
 )
-_is_plain_word = re.compile(r"[A-Za-z][a-z]{0,14}|[A-Z]{1,15}").fullmatch
+_is_plain_word = re.compile(r"[A-Za-z][a-z]{0,8}|[A-Z]{1,9}").fullmatch
 
 
 def is_placeholder(key: str) -> bool:
