@@ -16,7 +16,9 @@ WRITE = assistant(ToolCall("c1", "write_file", {"path": "a.txt", "text": "é"}))
 def start(folder, fake, *more, **env):
     command = [sys.executable, AGENT, f"{fake.dialect}/m", *more, "--base-url", fake.url]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    return subprocess.Popen([*command, "--session", "s.json"], cwd=folder, env=os.environ | env, **pipes)
+    return subprocess.Popen(
+        [*command, "--session", "s.json"], cwd=folder, env=os.environ | env, **pipes
+    )
 
 
 def talk(folder, fake, typed, *more, **env):

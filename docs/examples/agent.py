@@ -61,7 +61,7 @@ def approve(call):
 def save(turns, session):
     if session is not None:
         draft = session.with_name(f"{session.name}.new")
-        draft.write_text(tw.to_json(turns), encoding="utf-8")
+        draft.write_bytes(tw.to_json(turns))
         draft.replace(session)  # so that a crash never leaves half a file
 
 
@@ -109,7 +109,7 @@ def main():
     first = tw.provider(options.models[0], base_url=options.base_url)
     session, turns = options.session, []
     if session is not None and session.exists():
-        turns = list(tw.from_json(session.read_text(encoding="utf-8")))
+        turns = list(tw.from_json(session.read_bytes()))
     with Client(first, fallbacks=[tw.provider(name) for name in options.models[1:]]) as client:
         try:
             if turns and (not isinstance(turns[-1], tw.Message) or turns[-1].tool_calls):

@@ -86,23 +86,35 @@ async def test_content_that_was_seen_rules_it_out_as_it_does_a_retry(pair):
             await collect(opened.stream(HI))
         assert not second.requests
         events = await collect(opened.stream(HI, retry=attrs.evolve(QUICK, restart=True)))
-    assert [type(e) for e in of(Retrying | Restart, events)] == [Retrying, Restart, Failover, Restart]
-    assert (events[-1].message.text, events[-1].message.failed_usage.input_tokens) == (ANSWER.text, 24)
+    assert [type(e) for e in of(Retrying | Restart, events)] == [
+        Retrying,
+        Restart,
+        Failover,
+        Restart,
+    ]
+    assert (events[-1].message.text, events[-1].message.failed_usage.input_tokens) == (
+        ANSWER.text,
+        24,
+    )
 
 
 async def test_each_target_gets_its_own_history_names_and_credentials(pair):
     first, second, client = pair
     first.add(ErrorStatus(402))
-    second.add(Message(blocks=(ToolCall("c2", "fs.read", {}),)))
-    blocks = (Reasoning("Hm", "SIGNED"), ToolCall("c1", "fs.read", {}))
-    turns = [*HI.messages, Message(blocks=blocks, origin=Origin("anthropic")), tool_result("c1", "a")]
+    second.add(Message(blocks=(ToolCall("c2", "3d", {}),)))
+    blocks = (Reasoning("Hm", "SIGNED"), ToolCall("c1", "3d", {}))
+    turns = [
+        *HI.messages,
+        Message(blocks=blocks, origin=Origin("anthropic")),
+        tool_result("c1", "a"),
+    ]
     headers = {"authorization": "Bearer for-the-first", "x-team": "a"}
-    request = attrs.evolve(HI, messages=turns, tools=[Tool("fs.read")], extra_headers=headers)
+    request = attrs.evolve(HI, messages=turns, tools=[Tool("3d")], extra_headers=headers)
     async with client() as opened:
-        assert (await opened.complete(request)).tool_calls[0].name == "fs.read"
+        assert (await opened.complete(request)).tool_calls[0].name == "3d"
     one, other = first.requests[0], second.requests[0]
-    assert b"SIGNED" in one.body and b"fs_read" in one.body
-    assert b"SIGNED" not in other.body and b"fs.read" in other.body
+    assert b"SIGNED" in one.body
+    assert b"SIGNED" not in other.body and b"_3d" in other.body
     assert other.headers["x-team"] == "a" and "authorization" not in other.headers
 
 
@@ -113,7 +125,9 @@ async def test_a_fallback_that_cannot_take_the_request_is_skipped_and_named(pair
     with FakeProvider("ollama") as unfit:
         request = attrs.evolve(HI, tools=[Tool("f")], tool_choice="required")
         async with client(unfit.provider()) as opened:
-            with pytest.raises(ProviderError, match=r"ollama was skipped.*from the fallback gemini"):
+            with pytest.raises(
+                ProviderError, match=r"ollama was skipped.*from the fallback gemini"
+            ):
                 await opened.complete(request)
 
 

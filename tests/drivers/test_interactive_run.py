@@ -52,7 +52,12 @@ async def test_parallel_calls_overlap_and_answer_in_call_order(driver, fake):
         second_has_ended.set()
         raise ValueError("no")
 
-    calls = [call("slow", "a"), call("missing", "b"), call("echo", "c", text="x"), call("quick", "d")]
+    calls = [
+        call("slow", "a"),
+        call("missing", "b"),
+        call("echo", "c", text="x"),
+        call("quick", "d"),
+    ]
     fake.add([turn(*calls), "Ok"])
     async with driver.client(fake.url) as client:
         run = client.run(REQUEST, [slow, quick, echo], parallel=True, approve=lambda c: c.id != "c")
@@ -153,7 +158,12 @@ async def test_with_no_stop_word_only_calls_with_whole_arguments_run(driver):
     with FakeProvider("openai-chat", script) as fake:
         async with driver.client(fake.url, "openai-chat") as client:
             done = await client.run(REQUEST, [note]).result()
-    assert (notes, done.reason, done.turns, len(results(done.messages))) == (["a"], "bad_ending", 2, 4)
+    assert (notes, done.reason, done.turns, len(results(done.messages))) == (
+        ["a"],
+        "bad_ending",
+        2,
+        4,
+    )
 
 
 @pytest.mark.parametrize("is_asked", [True, False])
@@ -164,7 +174,9 @@ async def test_a_saved_conversation_resumes_only_through_approve(driver, fake, i
     fake.add("Ok")
     async with driver.client(fake.url) as client:
         approve = (lambda call: not asked.append(call.id)) if is_asked else None
-        done = await client.run(attrs.evolve(REQUEST, messages=saved), [echo], approve=approve).result()
+        done = await client.run(
+            attrs.evolve(REQUEST, messages=saved), [echo], approve=approve
+        ).result()
     assert asked == ["b"] * is_asked
     assert results(done.messages) == [("a", "earlier"), *[("b", "y")] * is_asked]
     assert (b"outcome is unknown" in fake.requests[0].body) != is_asked
