@@ -8,8 +8,8 @@ import pytest
 import tokenwire
 
 SOURCE = Path(tokenwire.__file__).parent
-CORE = ["model", "json", "framing", "assembly", "dialects", "markup", "decoding", "encoding"]
-CORE += ["http", "providers", "calls", "tools", "gateway"]
+CORE = ["schema", "model", "json", "framing", "assembly", "dialects", "markup", "decoding"]
+CORE += ["encoding", "http", "providers", "calls", "tools", "gateway"]
 LAYERS = [*CORE, "extras", "lazy", "processes", "captures", "drivers", "testing", "cli"]
 IO_MODULES = set(
     """anyio asyncio botocore http httpx httpx2 io logging pathlib select selectors socket
@@ -68,6 +68,7 @@ print(*sys.modules)
         "httpx",
         "trio",
         "tokenwire.providers",
+        "tokenwire.schema",
         "tokenwire.drivers",
     }
 

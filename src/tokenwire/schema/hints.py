@@ -1,0 +1,265 @@
+"""From a type hint to its shape."""
+
+import collections.abc
+import datetime
+import decimal
+import enum
+import inspect
+import os
+import re
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+
+from . import shapes
+from .constraints import constrained
+from .docstrings import read_docstring
+from .errors import Unsupported
+from .keywords import REFERENCE_PREFIX, Definitions, JSONSchema, references_in, resolved
+from .markers import PYDANTIC_MARKER, Demands, comes_from, is_field, is_pydantic_class, read_markers
+from .members import Member, class_members, is_record, substituted
+from .records import Slot, record, slot_for
+from .shapes import Shape
+
+_SCALARS = (str, int, float, bool, type(None))
+_FORMATTED = (bytes, bytearray, decimal.Decimal)
+_TIMES = (datetime.date, datetime.datetime, datetime.time, datetime.timedelta)
+_MAPPINGS = (dict, collections.abc.Mapping, collections.abc.MutableMapping)
+_CONTAINERS: dict[Any, type] = {
+    list: list,
+    tuple: tuple,
+    set: set,
+    frozenset: frozenset,
+    collections.deque: collections.deque,
+    collections.abc.Iterable: list,
+    collections.abc.Collection: list,
+    collections.abc.Sequence: list,
+    collections.abc.MutableSequence: list,
+    collections.abc.Set: set,
+    collections.abc.MutableSet: set,
+}
+
+
+class Describer:
+    """Reads the hints of one schema, and gathers the `$defs` that they share.
+
+    Its methods raise `Unsupported` for a hint or a constraint that would not be honoured.
+    """
+
+    def __init__(self) -> None:
+        self.definitions: Definitions = {}
+        self._named: list[tuple[Any, Shape]] = []
+
+    def shape(self, hint: Any) -> Shape:
+        """The shape of any hint."""
+        hint = _underlying(hint)
+        origin = get_origin(hint) or hint
+        if origin is Annotated:
+            demands = read_markers(hint.__metadata__)
+            if any(f.validation_alias or not f.is_required() for f in demands.fields):
+                raise Unsupported("a Field's alias or default must be on the whole parameter")
+            return self._marked(hint.__origin__, demands)
+        if hint is Any or hint is object:
+            return shapes.ANYTHING
+        if origin is Literal:
+            return shapes.one_of(get_args(hint))
+        if choices := _union_choices(hint):
+            return shapes.union([self.shape(choice) for choice in choices], self.definitions)
+        if _is_alias(origin):
+            return self._defined(hint, lambda: self.shape(_alias_value(hint)))
+        if isinstance(origin, type):
+            return self._class_shape(hint, origin)
+        raise Unsupported(f"{hint!r} is not a type that JSON can hold")
+
+    def keywords(self, members: Iterable[Member], described: Mapping[str, str]) -> Shape:
+        """The shape of an object that loads as keywords. `described` is from a docstring."""
+        slots = []
+        for member in members:
+            try:
+                slots.append(self._slot(member, described.get(member.name or "")))
+            except Unsupported as error:
+                raise Unsupported(f"{member.key}: {error}") from None
+        return record(slots, self.definitions)
+
+    def document(self, schema: JSONSchema) -> JSONSchema:
+        """A schema that stands alone, with its root written out and the definitions it uses."""
+        root = resolved(schema, self.definitions) | schema
+        root.pop("$ref", None)
+        used: Definitions = {}
+        waiting = references_in(root)
+        while waiting:
+            name = waiting.pop()
+            if name not in used:
+                used[name] = self.definitions[name]
+                waiting += references_in(used[name])
+        return root | {"$defs": used} if used else root
+
+    def _slot(self, member: Member, description: str | None) -> Slot:
+        hint, markers = _underlying(member.hint), []
+        if get_origin(hint) is Annotated:
+            hint, markers = hint.__origin__, list(hint.__metadata__)
+        if is_field(member.default):
+            markers.append(member.default)
+        demands = read_markers(markers)
+        if description:
+            demands.keywords.setdefault("description", description)
+        return slot_for(member, self._marked(hint, demands), demands.fields)
+
+    def _marked(self, hint: Any, demands: Demands) -> Shape:
+        constraints = demands.constraints
+        ours = [(name, limit) for name, limit in constraints if name != PYDANTIC_MARKER]
+        if constraints and _is_pydantic_hint(hint):
+            shape = self._pydantic_shape(hint, constraints)
+        elif len(ours) < len(constraints):
+            if ours:  # pydantic would find a misplaced one only when a value came
+                self._constrained(hint, ours)
+            shape = self._pydantic_shape(hint, constraints)
+        else:
+            shape = self._constrained(hint, ours)
+        keywords = dict(demands.keywords)
+        if "description" in keywords and "description" in shape.schema:
+            keywords["description"] += "\n" + shape.schema["description"]
+        return shape.stating(keywords) if keywords else shape
+
+    def _constrained(self, hint: Any, constraints: list[tuple[str, Any]]) -> Shape:
+        hint = _underlying(hint)
+        if constraints and _is_alias(get_origin(hint) or hint):
+            return self._constrained(_alias_value(hint), constraints)
+        if constraints and _union_choices(hint):
+            # A constraint on `int | None` is about the integer.
+            choices = [
+                self._constrained(choice, [] if choice is type(None) else constraints)
+                for choice in _union_choices(hint)
+            ]
+            return shapes.union(choices, self.definitions)
+        shape = self.shape(hint)
+        if get_origin(hint) is Annotated:
+            hint = _underlying(hint.__origin__)
+        for name, limit in constraints:
+            shape = constrained(shape, get_origin(hint) or hint, name, limit)
+        return shape
+
+    def _class_shape(self, hint: Any, cls: type) -> Shape:
+        if cls in _SCALARS:
+            return shapes.scalar(cls)
+        if cls in _CONTAINERS:
+            return self._array_shape(hint, cls)
+        if cls in _MAPPINGS:
+            key, item = get_args(hint) or (Any, Any)
+            return shapes.mapping(self.shape(key), self.shape(item))
+        if issubclass(cls, enum.Enum):
+            return _with_own_description(shapes.one_of(cls), cls)
+        if is_pydantic_class(cls):
+            return self._pydantic_shape(hint, [])
+        if is_record(cls):
+            return self._defined(hint, lambda: self._record_shape(hint, cls))
+        # By name, because the core imports neither `uuid` nor `pathlib`, which can do I/O.
+        if cls in _FORMATTED or cls in _TIMES or (cls.__module__, cls.__name__) == ("uuid", "UUID"):
+            return shapes.formatted(cls)
+        if issubclass(cls, os.PathLike) and comes_from(cls, "pathlib"):
+            return shapes.path(cls)
+        raise Unsupported(f"{cls.__name__} is not a type that JSON can hold")
+
+    def _array_shape(self, hint: Any, cls: type) -> Shape:
+        arguments = get_args(hint)
+        if cls is tuple and ... not in arguments and (arguments or hint == tuple[()]):
+            return shapes.fixed_tuple([self.shape(argument) for argument in arguments])
+        item = arguments[0] if arguments else Any
+        container = _CONTAINERS[cls]
+        if container in (set, frozenset) and (get_origin(item) or item).__hash__ is None:
+            raise Unsupported(f"a set cannot hold {item!r}")
+        return shapes.array(self.shape(item), container)
+
+    def _record_shape(self, hint: Any, cls: type) -> Shape:
+        keywords = self.keywords(class_members(hint), read_docstring(_own_doc(cls)).described)
+
+        def load(value: Any, tried: shapes.Tried) -> Any:
+            return shapes.built(cls, **keywords.load(value, tried))
+
+        return _with_own_description(Shape(keywords.schema, load), cls)
+
+    def _pydantic_shape(self, hint: Any, constraints: list[tuple[str, Any]]) -> Shape:
+        from .pydantic_types import pydantic_shape  # it imports pydantic, as the user has
+
+        return pydantic_shape(hint, constraints, self.definitions, self._foreign_shape)
+
+    def _foreign_shape(self, cls: type) -> Shape:
+        """The shape of a class that pydantic met and does not know."""
+        if is_pydantic_class(cls):
+            raise Unsupported(f"pydantic 2 has no schema for {cls.__name__}")
+        return self.shape(cls)
+
+    def _defined(self, hint: Any, describe: Callable[[], Shape]) -> Shape:
+        """A reference to a named type. It exists before the type is read, which may refer to it."""
+        for known, reference in self._named:
+            if known == hint:
+                return reference
+        name = plain_name(hint)
+        while name in self.definitions:
+            name += "_"
+        reference = Shape(
+            {"$ref": REFERENCE_PREFIX + name}, lambda value, tried: shape.load(value, tried)
+        )
+        self._named.append((hint, reference))
+        self.definitions[name] = {}
+        shape: Shape = describe()
+        self.definitions[name] = shape.schema
+        return reference
+
+
+def plain_name(hint: Any) -> str:
+    """A type's name, in the characters that every vendor takes."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", getattr(hint, "__name__", "output"))
+
+
+def _underlying(hint: Any) -> Any:
+    """The type that a mere name for a type stands for."""
+    if hint is None:
+        return type(None)
+    if hint is typing.LiteralString:
+        return str
+    if isinstance(hint, typing.NewType):
+        return _underlying(hint.__supertype__)
+    if isinstance(hint, TypeVar):
+        if hint.__constraints__:
+            return typing.Union[hint.__constraints__]  # noqa: UP007
+        return hint.__bound__ or Any
+    return hint
+
+
+def _union_choices(hint: Any) -> list[Any]:
+    if get_origin(hint) not in (typing.Union, types.UnionType):
+        return []
+    return [choice for choice in get_args(hint) if choice is not msgspec.UnsetType]
+
+
+def _is_pydantic_hint(hint: Any) -> bool:
+    return any(
+        isinstance(choice, type) and is_pydantic_class(choice)
+        for choice in _union_choices(hint) or [hint]
+    )
+
+
+def _is_alias(origin: Any) -> bool:
+    """Whether this came from a `type` statement, or from its backport in typing_extensions."""
+    return type(origin).__name__ == "TypeAliasType"
+
+
+def _alias_value(hint: Any) -> Any:
+    alias = get_origin(hint) or hint
+    variables = dict(zip(alias.__type_params__, get_args(hint), strict=False))
+    return substituted(alias.__value__, variables)
+
+
+def _own_doc(cls: type) -> str:
+    doc = vars(cls).get("__doc__") or ""
+    # A dataclass or a NamedTuple with no docstring is given its signature for one.
+    return "" if doc.startswith(f"{cls.__name__}(") else inspect.cleandoc(doc)
+
+
+def _with_own_description(shape: Shape, cls: type) -> Shape:
+    prose = read_docstring(_own_doc(cls)).prose
+    return shape.stating({"description": prose}) if prose else shape
