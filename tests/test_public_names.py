@@ -16,7 +16,7 @@ NAMES = """
     Decoder Dialect Done Encoder ErrorKind Event EventStreamDecoder EventStreamMessage Failed
     Finished ForceTool FormatError HTTPRequest Image JSONOutput KeepAlive LimitError Limits
     MalformedError Markup MarkupParser Message
-    ModelRules NDJSONDecoder Note Opaque Opened Origin PartialJSON
+    ModelRules NDJSONDecoder Note Opaque Opened Origin OutputError PartialJSON
     PartialUpdate Provider ProviderError Quirks RawFrame Read Reasoning ReasoningDelta
     ReasoningStore Refusal Relay
     Request RequestError Resource Restart Retry Retrying Router RunDone RunEvent RunTool

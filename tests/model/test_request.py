@@ -79,7 +79,7 @@ def test_short_forms():
         ({"tools": [{"name": "f"}]}, "Tool or VendorTool"),
         ({"system": [PNG]}, "system must be"),
         ({"stop": [1]}, "stop must be"),
-        ({"output": int}, "output must be"),
+        ({"output": "json"}, "output must be"),
         *[({"thinking": value}, "thinking is") for value in (True, 0, 1.5, "very")],
         ({"tool_choice": "weather"}, "ForceTool"),
         ({"cache": True}, "cache is True"),

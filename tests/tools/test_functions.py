@@ -1,6 +1,8 @@
 import dataclasses
 import datetime
 import functools
+import gc
+import weakref
 from typing import Annotated, Literal
 
 import msgspec
@@ -53,7 +55,7 @@ def test_arguments_are_checked_and_converted():
     assert schema["properties"]["when"]["$ref"].removeprefix("#/$defs/") in schema["$defs"]
     given = {"when": {"day": "2027-01-02"}}
     assert tool.keywords(given) == {"when": Arguments(datetime.date(2027, 1, 2))}
-    for bad in ({}, given | {"seats": "2"}, given | {"other": 1}):
+    for bad in ({}, given | {"seats": "two"}, given | {"other": 1}):
         with pytest.raises(msgspec.ValidationError):
             tool.keywords(bad)
 
@@ -129,3 +131,99 @@ def test_an_integer_may_be_written_with_a_fraction_of_zero():
 def test_one_function_is_not_a_list():
     with pytest.raises(RequestError, match="a list of functions"):
         bind_tools(read, [])
+
+
+def test_descriptions_come_from_the_hint_or_else_the_docstring():
+    def find(name: Annotated[str, "From the hint"], limit: int, key: str):
+        """Find it.
+
+        Args:
+            name: Not this.
+            limit: From the docstring.
+            key: Hidden.
+        """
+
+    definition = bound(functools.partial(find, key="dummy")).definition
+    described = [own["description"] for own in definition.parameters["properties"].values()]
+    assert (definition.description, described) == (
+        "Find it.",
+        ["From the hint", "From the docstring."],
+    )
+
+
+def test_null_asks_for_the_default_unless_it_is_a_value():
+    def page(size: int = 10, limit: int | None = 10): ...
+
+    assert bound(page).keywords({"size": None, "limit": None}) == {"limit": None}
+
+
+def test_only_hints_that_the_model_sees_are_looked_up():
+    def query(days: list["Arguments"], db: "Missing") -> "Missing": ...  # noqa: F821
+
+    assert "Arguments" in bound(functools.partial(query, db=1)).definition.parameters["$defs"]
+
+
+def generator():
+    yield
+
+
+async def async_generator():
+    yield
+
+
+class Lister:
+    def __call__(self):
+        yield
+
+
+@pytest.mark.parametrize("declared", [[], [Tool("f")]])
+@pytest.mark.parametrize(
+    "function",
+    [generator, async_generator, functools.partial(generator), Lister(), Lister().__call__],
+)
+def test_a_generator_function_is_refused(function, declared):
+    with pytest.raises(RequestError, match="generator function"):
+        bind_tools({"f": function}, declared)
+
+
+def test_a_decorator_may_run_a_generator():
+    assert bound(functools.wraps(generator)(lambda: list(generator()))).function() == [None]
+
+
+def test_a_function_is_read_once_and_its_schema_is_not_shared():
+    class Files:
+        def read(self, path: str): ...
+
+    first = bound(Files().read)
+    first.definition.parameters["properties"].clear()
+    second = bound(Files().read)
+    assert second.shape is first.shape
+    assert list(second.definition.parameters["properties"]) == ["path"]
+    assert list(bound(Files.read).definition.parameters["properties"]) == ["self", "path"]
+
+
+def test_a_changed_or_wrapped_function_is_read_afresh():
+    def search(limit: int = 1):
+        """Old."""
+
+    bound(search)
+    wrapper = functools.wraps(search)(lambda **keywords: None)
+    wrapper.__doc__ = "Wrapped."
+    search.__defaults__ = (2,)
+    assert bound(wrapper).definition.description == "Wrapped."
+    assert bound(search).definition.parameters["properties"]["limit"]["default"] == 2
+
+
+def test_binding_keeps_no_function_alive():
+    @dataclasses.dataclass
+    class Note:
+        text: str
+
+    def merge(other: Note): ...
+
+    Note.merge = merge  # so that the hint leads back to the function
+    bound(merge)
+    reference = weakref.ref(merge)
+    del merge, Note
+    gc.collect()
+    assert reference() is None

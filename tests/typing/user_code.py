@@ -111,3 +111,9 @@ def call_blocking(provider: tw.Provider, request: tw.Request) -> None:
     with httpx_driver.Client(provider) as client, client.run(request, {"w": weather}) as run:
         for event in run:
             describe_run(event)
+
+
+def typed_output(message: tw.Message) -> None:
+    tw.Request(messages=[], output=list[int])
+    tw.Request(messages=[], output=int | None)
+    assert_type(message.parse(list[int]), list[int])

@@ -42,6 +42,7 @@ from ..model.errors import (
     FormatError as FormatError,
     LimitError as LimitError,
     MalformedError as MalformedError,
+    OutputError as OutputError,
     ProviderError as ProviderError,
     RequestError as RequestError,
     StreamError as StreamError,

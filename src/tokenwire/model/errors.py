@@ -25,6 +25,14 @@ class FormatError(TokenwireError, ValueError):
     """Stored data is not in a form that we can read."""
 
 
+class OutputError(TokenwireError, ValueError):
+    """A reply is not the typed answer that was wanted. `message` is that reply."""
+
+    def __init__(self, reason: str, *, message: Message = NOTHING_ARRIVED) -> None:
+        super().__init__(reason)
+        self.message = message
+
+
 class StreamError(TokenwireError):
     """A response failed. `partial` is what had arrived, and `raw` the start of the bad frame."""
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import enum
+from typing import Any, TypeVar, overload
 
 import attrs
 
 from .blocks import Block, BrokenToolCall, JSONObject, Reasoning, Refusal, Text, ToolCall
+
+T = TypeVar("T")
 
 
 class StopReason(enum.StrEnum):
@@ -105,6 +108,20 @@ class Message:
     @property
     def ended_well(self) -> bool:
         return self.complete and self.stop_reason in GOOD_ENDINGS
+
+    @overload
+    def parse(self, output: type[T]) -> T: ...
+    @overload
+    def parse(self, output: object) -> Any: ...
+    def parse(self, output: object) -> Any:
+        """The answer as a checked value of a type, usually the one given as `Request.output`.
+
+        Raises `OutputError` if the reply did not end well, or its text is not JSON that fits the
+        type. Raises `TypeError` for a type that cannot be checked.
+        """
+        from .typed_answer import parse_answer  # decoding alone never needs it
+
+        return parse_answer(self, output)
 
 
 NOTHING_ARRIVED = Message(complete=False)

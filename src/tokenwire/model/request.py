@@ -1,12 +1,10 @@
 """What we ask of a model, in no vendor's terms."""
 
-import json
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 import attrs
-import msgspec
 
 from .blocks import (
     Block,
@@ -22,6 +20,7 @@ from .blocks import (
 from .errors import RequestError
 from .http import without_credentials
 from .message import Message, Origin
+from .tool_output import output_parts
 
 T = TypeVar("T")
 
@@ -108,6 +107,8 @@ class JSONOutput:
     name: str = attrs.field(default="output", kw_only=True)
     description: str | None = attrs.field(default=None, kw_only=True)
     strict: bool | None = attrs.field(default=None, kw_only=True)
+    generated: bool = attrs.field(default=False, kw_only=True, repr=False)
+    """Set when the schema was made from a type, and so is ours to fit to each vendor's rules."""
 
 
 def _turns(messages: Iterable[Turn]) -> tuple[Turn, ...]:
@@ -150,12 +151,20 @@ def _stops(stop: str | Iterable[str] | None) -> tuple[str, ...]:
     return tuple(filter(None, found))  # an empty one asks for nothing, and vendors refuse it
 
 
-def _output(output: JSONOutput | JSONObject | None) -> JSONOutput | None:
+def _output(output: JSONOutput | JSONObject | type | object) -> JSONOutput | None:
     if output is None or isinstance(output, JSONOutput):
         return output
-    if not isinstance(output, dict):
-        raise RequestError("output must be a JSONOutput, or a JSON Schema as a dict")
-    return JSONOutput(output)
+    if isinstance(output, dict):
+        return JSONOutput(output)
+    from ..schema.answers import AnswerType  # loaded only by programs that use types
+
+    try:
+        answer = AnswerType(output)
+    except TypeError as error:
+        raise RequestError(
+            f"output must be a JSONOutput, a JSON Schema as a dict, or a type we can check: {error}"
+        ) from None
+    return JSONOutput(answer.schema(), name=answer.name, strict=True, generated=True)
 
 
 @attrs.frozen(kw_only=True)
@@ -178,7 +187,7 @@ class Request:
     presence_penalty: float | None = None
     stop: tuple[str, ...] = attrs.field(default=(), converter=_stops)
     output: JSONOutput | None = attrs.field(default=None, converter=_output)
-    """A `JSONOutput`, or just its schema."""
+    """A `JSONOutput`, just its schema, or a type for `Message.parse` to return."""
     thinking: Thinking | None = None
     cache: Literal["none"] | CacheLife = "none"
     extra_body: JSONObject | None = attrs.field(default=None, hash=False, repr=False)
@@ -246,15 +255,14 @@ def tool_result(
 ) -> ToolResult:
     """Answer a call, or a call's id.
 
-    `output` is text, a content part, a list of those, or any other value, which is sent as JSON.
+    `output` is text, a content part, bytes, a list of those, or any other value, which is sent as
+    JSON. A `ToolResult` keeps its parts and its `is_error`. Raises `TypeError` for a value that
+    JSON cannot hold.
     """
-    items = output if isinstance(output, list | tuple) else [output]
-    if isinstance(output, str) or (
-        any(isinstance(item, Content) for item in items)
-        and all(isinstance(item, str | Content) for item in items)
-    ):
-        parts = _parts(items)
-    else:
-        text = json.dumps(output, ensure_ascii=False, default=msgspec.to_builtins)
-        parts = (Text(text),)
-    return ToolResult(call if isinstance(call, str) else call.id, parts, is_error=is_error)
+    call_id = call if isinstance(call, str) else call.id
+    if not isinstance(output, ToolResult):
+        return ToolResult(call_id, output_parts(output), is_error=is_error)
+    parts = _parts(output.parts)
+    if not all(isinstance(part, Content) for part in parts):
+        raise TypeError("a ToolResult's parts must be Text, Image and Resource")
+    return attrs.evolve(output, call_id=call_id, parts=parts, is_error=is_error or output.is_error)

@@ -2,51 +2,55 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
 import attrs
 import msgspec
 
-from ..json.codec import dumps
 from ..model.blocks import JSONObject
 from ..model.errors import RequestError
 from ..model.request import Tool
+from ..schema.errors import Mismatch, Problem
+from ..schema.markers import is_field
+from ..schema.records import field_default
+from ..schema.shapes import Shape
+from .signatures import Function, signature_of, unwrapped
 
-Function: TypeAlias = Callable[..., Any]
 Functions: TypeAlias = Iterable[Function] | Mapping[str, Function]
 
-# To JSON Schema, 1.0 is an integer.
-_with_whole_numbers = msgspec.json.Decoder(
-    float_hook=lambda text: int(number) if (number := float(text)).is_integer() else number
-).decode
+_GENERATOR_FLAGS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
 @attrs.frozen
 class BoundTool:
+    """A function, and the `Tool` that the model knows it by."""
+
     function: Function
     definition: Tool
-    shape: type[msgspec.Struct] | None = None
+    shape: Shape | None = None
     """The parameters, if the definition was made from them."""
     fixed: frozenset[str] = frozenset()
     """What a partial has fixed, often a credential, is not the model's to see or to change."""
 
     def keywords(self, arguments: JSONObject) -> JSONObject:
-        """Arguments for the function. They are copies, so that it cannot alter the history."""
+        """Arguments for the function. They are copies, so that it cannot alter the history.
+
+        Raises a `msgspec.ValidationError` that says which of them do not fit, and why.
+        """
+        if self.shape is not None:
+            checked: JSONObject = self.shape.check(arguments)
+            return checked
         if forbidden := self.fixed.intersection(arguments):
-            raise msgspec.ValidationError(f"Object contains unknown field `{min(forbidden)}`")
-        copied: JSONObject = msgspec.to_builtins(arguments)
-        if self.shape is None:
-            return copied
-        try:
-            parsed = msgspec.convert(copied, self.shape)
-        except msgspec.ValidationError:
-            parsed = msgspec.convert(_with_whole_numbers(dumps(copied)), self.shape)
-        return {name: getattr(parsed, name) for name in arguments}
+            raise Mismatch([Problem("is not a known key", (min(forbidden),))])
+        return _with_field_defaults(self.function, msgspec.to_builtins(arguments))
 
 
 def bind_tools(functions: Functions, declared: Iterable[Tool]) -> dict[str, BoundTool]:
-    """Pair functions with the request's tools by name, and describe others by their signature."""
+    """Pair functions with the request's tools by name, and describe others by their signature.
+
+    Raises `RequestError` for a function that cannot be a tool, or whose hints we cannot honour.
+    """
     definitions = {tool.name: tool for tool in declared}
     if isinstance(functions, Mapping):
         named = list(functions.items())
@@ -58,61 +62,48 @@ def bind_tools(functions: Functions, declared: Iterable[Tool]) -> dict[str, Boun
     for name, function in named:
         if not callable(function) or not name or name == "<lambda>" or name in bound:
             raise RequestError("each tool must be a function with its own name, or be in a dict")
-        inner, fixed = _unwrapped(function)
-        if found := definitions.get(name):
-            bound[name] = BoundTool(function, found, fixed=fixed)
+        if _is_generator(function):
+            raise RequestError(
+                f"{name} is a generator function, so calling it would not run its body: "
+                "return the result in place of yielding it"
+            )
+        fixed = unwrapped(function)[1]
+        if name in definitions:
+            bound[name] = BoundTool(function, definitions[name], fixed=fixed)
         else:
-            shape, schema = _parameters(name, function, fixed)
-            description = inspect.getdoc(inner) if inspect.isroutine(inner) else None
-            bound[name] = BoundTool(function, Tool(name, description or "", schema), shape, fixed)
+            bound[name] = _described(name, function, fixed)
     return bound
 
 
-def _unwrapped(function: Function) -> tuple[Function, frozenset[str]]:
-    """The function inside any partials, and the keywords that they fix."""
-    fixed = set[str]()
-    while isinstance(inner := inspect.unwrap(function, stop=_is_partial), functools.partial):
-        fixed.update(inner.keywords)
-        function = inner.func
-    return function, frozenset(fixed)
-
-
-def _is_partial(function: Function) -> bool:
-    return isinstance(function, functools.partial)
-
-
-def _parameters(
-    name: str, function: Function, fixed: frozenset[str]
-) -> tuple[type[msgspec.Struct], JSONObject]:
+def _described(name: str, function: Function, fixed: frozenset[str]) -> BoundTool:
     try:
-        parameters = inspect.signature(function, eval_str=True).parameters.values()
-        fields = [
-            _field(parameter)
-            for parameter in parameters
-            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-            and parameter.name not in fixed
-        ]
-        shape = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
-        (reference,), definitions = msgspec.json.schema_components([shape])
-    except (TypeError, NameError, AttributeError, ValueError) as error:
+        signature = signature_of(function)
+    except (TypeError, NameError, AttributeError, ValueError, SyntaxError) as error:
         raise RequestError(
             f"cannot describe {name} by its signature ({error}): "
             "put a Tool of that name in the request"
         ) from None
-    schema = definitions.pop(reference["$ref"].rpartition("/")[2])
-    del schema["title"]
-    if definitions:
-        schema["$defs"] = definitions
-    return shape, schema
+    definition = Tool(name, signature.description, msgspec.json.decode(signature.schema_json))
+    return BoundTool(function, definition, signature.shape, fixed)
 
 
-def _field(parameter: inspect.Parameter) -> tuple[str, Any] | tuple[str, Any, Any]:
-    if parameter.kind is parameter.POSITIONAL_ONLY:
-        raise TypeError(f"{parameter.name} is positional-only")
-    hint = Any if parameter.annotation is parameter.empty else parameter.annotation
-    if parameter.default is parameter.empty:
-        return parameter.name, hint
-    # The function applies its own default, which need not be JSON or of the hinted type.
-    if type(parameter.default) in (str, int, float, bool):
-        return parameter.name, hint, parameter.default
-    return parameter.name, hint, msgspec.field(default_factory=object)
+def _is_generator(function: Function) -> bool:
+    # A decorator is not looked through, since it may be there to run the generator.
+    while isinstance(function, functools.partial):
+        function = function.func
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    return inspect.iscode(code) and bool(code.co_flags & _GENERATOR_FLAGS)
+
+
+def _with_field_defaults(function: Function, keywords: JSONObject) -> JSONObject:
+    """Even under a schema written by hand, a function must never get a `Field` for a value."""
+    try:
+        parameters = inspect.signature(function).parameters
+    except ValueError:  # some built-in functions have no signature
+        return keywords
+    for name, parameter in parameters.items():
+        if name not in keywords and is_field(parameter.default):
+            if parameter.default.is_required():
+                raise Mismatch([Problem("is missing", (name,))])
+            keywords[name] = field_default(parameter.default, keywords)
+    return keywords

@@ -3,6 +3,7 @@
 from ...json.codec import present
 from ...model.blocks import Content, Image, JSONObject, Opaque, Reasoning, Resource, Text
 from ...model.request import EFFORTS, ForceTool, Tool, VendorTool
+from ...schema.strict import SchemaRules
 from ..requests.builder import Builder, extend_last
 from ..requests.caching import add_markers, marked, marked_blocks
 from ..requests.claude import BETA_HEADER, betas, claude_thinking, input_schema
@@ -16,6 +17,7 @@ from ..requests.content import (
 )
 from ..requests.leftovers import text_in
 from ..requests.placeholders import in_words
+from ..requests.schemas import CLAUDE_SCHEMAS
 from ..requests.steps import Answer, AssistantStep, HistoryRules, Step, SystemStep, UserStep
 from ..requests.thinking import nearest_effort
 from .blocks import block_json
@@ -105,6 +107,9 @@ class AnthropicBuilder(Builder):
 
     def takes_system_steps(self) -> bool:
         return self.rules.system_turns
+
+    def schema_rules(self) -> SchemaRules:
+        return CLAUDE_SCHEMAS
 
     def render(self) -> JSONObject:
         thinking, max_tokens = claude_thinking(self)

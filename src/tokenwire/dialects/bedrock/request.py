@@ -7,10 +7,12 @@ import attrs
 from ...json.codec import dumps, present
 from ...model.blocks import Content, Image, JSONObject, Opaque, Resource, Text
 from ...model.request import ForceTool, Tool, VendorTool
+from ...schema.strict import SchemaRules
 from ..requests.builder import Builder, extend_last
 from ..requests.caching import KEY, add_markers, marked, marked_blocks
 from ..requests.claude import betas, claude_thinking, input_schema
 from ..requests.content import EMPTY_RESULT, after_results, file_name, fits_result, simplified
+from ..requests.schemas import CLAUDE_SCHEMAS
 from ..requests.steps import Answer, AssistantStep, HistoryRules, UserStep
 from ..requests.thinking import effort_word, nearest_effort, parsed_effort
 from .blocks import block_json
@@ -65,6 +67,9 @@ class BedrockBuilder(Builder):
     def path(self) -> str:
         action = "converse-stream" if self.target.stream else "converse"
         return f"/model/{self.quoted_model(self.target.model)}/{action}"
+
+    def schema_rules(self) -> SchemaRules:
+        return CLAUDE_SCHEMAS
 
     def render(self) -> JSONObject:
         max_tokens, model_fields = self._thinking()

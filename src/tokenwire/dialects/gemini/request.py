@@ -3,6 +3,7 @@
 from ...json.codec import present
 from ...model.blocks import Content, Image, JSONObject, Opaque, Text
 from ...model.request import ForceTool, Tool
+from ...schema.strict import SchemaRules
 from ..requests.builder import Builder, extend_last
 from ..requests.content import simplified, split_text
 from ..requests.models import SKIP_SIGNATURE
@@ -27,6 +28,16 @@ class GeminiBuilder(Builder):
             collection, name = "models", self.target.model
         method = "streamGenerateContent?alt=sse" if self.target.stream else "generateContent"
         return f"/{collection}/{self.quoted_model(name)}:{method}"
+
+    def schema_rules(self) -> SchemaRules:
+        return SchemaRules(
+            keywords=frozenset("minimum maximum minItems maxItems prefixItems".split()),
+            formats=frozenset({"date-time", "date", "time"}),
+            optional_keys=True,
+            open_values=True,
+            recursion="if_optional",
+            boolean_enums=False,
+        )
 
     def render(self) -> JSONObject:
         if self.tools:

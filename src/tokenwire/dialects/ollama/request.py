@@ -2,6 +2,7 @@
 
 from ...json.codec import present
 from ...model.blocks import Content, Image, JSONObject, Opaque, Text
+from ...schema.strict import SchemaRules
 from ..openai_forms import function_tool
 from ..requests.builder import Builder
 from ..requests.content import result_text, simplified, split_text
@@ -21,6 +22,18 @@ class OllamaBuilder(Builder):
 
     def takes_system_steps(self) -> bool:
         return True
+
+    def schema_rules(self) -> SchemaRules:
+        # The schema becomes a llama.cpp grammar.
+        keywords = """minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength pattern
+            minItems maxItems prefixItems"""
+        return SchemaRules(
+            keywords=frozenset(keywords.split()),
+            formats=frozenset({"date-time", "date", "time", "uuid"}),
+            optional_keys=True,
+            open_values=True,
+            recursion="always",
+        )
 
     def render(self) -> JSONObject:
         if self.forces_call:

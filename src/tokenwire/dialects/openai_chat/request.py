@@ -19,6 +19,7 @@ from ...model.blocks import (
     ToolCall,
 )
 from ...model.request import EFFORTS, ForceTool, Tool
+from ...schema.strict import SchemaRules
 from ..openai_forms import function_tool
 from ..requests.builder import Builder
 from ..requests.caching import add_markers, adds_markers, marked
@@ -26,6 +27,7 @@ from ..requests.content import file_name, result_text, simplified
 from ..requests.leftovers import without
 from ..requests.models import SKIP_SIGNATURE
 from ..requests.placeholders import in_words
+from ..requests.schemas import openai_schemas
 from ..requests.steps import Answer, AssistantStep, HistoryRules, SystemStep, UserStep
 from ..requests.thinking import effort_word
 from .blocks import call_json, reasoning_fields
@@ -66,6 +68,9 @@ class ChatBuilder(Builder):
         if name == "thinking" and quirks.thinking not in ("thinking", "reasoning_effort"):
             return False  # it was read into the request, and goes as the vendor's own switch
         return name not in quirks.refused_fields and super().takes_field(name)
+
+    def schema_rules(self) -> SchemaRules:
+        return openai_schemas(self.target.model, self.family)
 
     def render(self) -> JSONObject:
         self._fit_settings()

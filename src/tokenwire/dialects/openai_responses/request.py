@@ -21,9 +21,11 @@ from ...model.blocks import (
 )
 from ...model.message import Message
 from ...model.request import ForceTool, Tool, Turn, VendorTool
+from ...schema.strict import SchemaRules
 from ..requests.builder import Builder
 from ..requests.content import file_name, result_text, simplified
 from ..requests.leftovers import text_in
+from ..requests.schemas import openai_schemas
 from ..requests.steps import Answer, AssistantStep, HistoryRules, SentBlock, SystemStep
 from ..requests.thinking import effort_word
 from .tools import ADDED, split_name, tools_json
@@ -82,6 +84,9 @@ class ResponsesBuilder(Builder):
     def takes_leading_system_steps(self) -> bool:
         # Unlike `instructions`, they are stored with the conversation.
         return self.is_passed_on and self.takes_system_steps()
+
+    def schema_rules(self) -> SchemaRules:
+        return openai_schemas(self.target.model, self.family)
 
     def render(self) -> JSONObject:
         if self.request.stop:

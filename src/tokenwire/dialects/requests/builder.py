@@ -13,6 +13,8 @@ from ...model.blocks import Content, Image, JSONObject, Opaque, Resource, Text
 from ...model.errors import RequestError
 from ...model.message import Message, Origin
 from ...model.request import ForceTool, Request, Tool, VendorTool
+from ...schema.errors import Unsupported
+from ...schema.strict import SchemaRules, strict_schema
 from .content import simplified
 from .history import PAUSES, repair
 from .leftovers import is_substance, names_that_matter, text_in
@@ -55,6 +57,7 @@ class Builder(Settings):
         self._place_system_steps()
         self._check_tool_names(names)
         self._check(names)
+        self._fit_generated_schema()
 
     def path(self) -> str:
         """The URL after the base and `prefix`, with any query."""
@@ -82,6 +85,10 @@ class Builder(Settings):
 
     def history_rules(self) -> HistoryRules:
         return self.history
+
+    def schema_rules(self) -> SchemaRules:
+        """What the target takes in an output schema that was made from a type."""
+        return SchemaRules()
 
     def takes_system_steps(self) -> bool:
         """Whether a system turn may come in mid-conversation. If not, it goes as the user's."""
@@ -140,6 +147,16 @@ class Builder(Settings):
             for refused in (self.target.quirks.refused_media, self.rules.refused_media):
                 if refused and re.match(refused, media.media_type):
                     self.refuse(f"{media.media_type} data")
+
+    def _fit_generated_schema(self) -> None:
+        output = self.request.output
+        if output is None or output.schema is None or not output.generated:
+            return
+        try:
+            schema = strict_schema(output.schema, self.schema_rules())
+        except Unsupported as error:
+            self.refuse(f"an output type with {error}")
+        self.request = attrs.evolve(self.request, output=attrs.evolve(output, schema=schema))
 
     def _check_stored_state(self) -> None:
         """Refuse a parsed request that leans on what only another vendor has."""

@@ -1,0 +1,244 @@
+"""pydantic's models and Fields, and annotated_types, as the parameters of tools."""
+
+import dataclasses
+import datetime
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+import annotated_types as at
+import attrs
+import jsonschema
+import msgspec
+import pydantic
+import pydantic.v1
+import pytest
+from pydantic import BaseModel, Field
+from typing_extensions import Doc, TypeAliasType
+
+from tokenwire import Image, RequestError, Tool, tool_result
+from tokenwire.tools.functions import bind_tools
+
+
+def bound(function):
+    tool = bind_tools({"f": function}, [])["f"]
+    jsonschema.Draft202012Validator.check_schema(tool.definition.parameters)
+    return tool
+
+
+def taking(hint):
+    def function(x: hint): ...
+
+    return bound(function)
+
+
+def write(
+    path: Path = Field(description="Where"),  # noqa: B008
+    force: bool = Field(False),
+    wait: Annotated[int, Field(ge=1, le=60, alias="waitSeconds")] = 5,
+    tags: list[str] = Field(default_factory=list),  # noqa: B008
+    *,
+    modes: Annotated[list[str], Field(default=["w"])],
+): ...
+
+
+def test_fields_are_in_the_schema():
+    schema = bound(write).definition.parameters
+    assert schema["required"] == ["path"]
+    assert schema["properties"] == {
+        "path": {"type": "string", "description": "Where"},
+        "force": {"type": "boolean", "default": False},
+        "waitSeconds": {"type": "integer", "minimum": 1, "maximum": 60, "default": 5},
+        "tags": {"type": "array", "items": {"type": "string"}},
+        "modes": {"type": "array", "items": {"type": "string"}},
+    }
+
+
+def test_a_function_gets_fresh_defaults_and_never_a_field():
+    for _ in range(2):
+        keywords = bound(write).keywords({"path": "a", "force": None, "waitSeconds": "7"})
+        assert keywords == {
+            "path": Path("a"),
+            "force": False,
+            "wait": 7,
+            "tags": [],
+            "modes": ["w"],
+        }
+        keywords["tags"].append("x")
+        keywords["modes"].append("x")
+
+
+def test_so_does_a_function_with_a_schema_written_by_hand():
+    tool = bind_tools([write], [Tool("write")])["write"]
+    assert tool.keywords({"path": "a"}) == {"path": "a", "force": False, "tags": []}
+    with pytest.raises(msgspec.ValidationError, match="path: is missing"):
+        tool.keywords({})
+
+
+@attrs.define
+class Seat:
+    row: Annotated[int, at.Gt(0)]
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"] = "cat"
+    lives: int = Field(9, le=9, alias="livesLeft")
+
+
+class Dog(BaseModel):
+    name: str = "Rex"
+
+    @pydantic.field_validator("name")
+    @classmethod
+    def shout(cls, name):
+        return name + "!"
+
+
+@dataclasses.dataclass
+class Ticket:
+    pets: list[Dog | Cat]
+    price: int = Field(3, ge=0)
+
+
+class Booking(BaseModel, arbitrary_types_allowed=True):
+    seats: list[Seat] | None = None
+    ticket: Ticket | None = None
+
+
+class Strict(BaseModel, strict=True):
+    day: datetime.date
+
+
+@pydantic.dataclasses.dataclass
+class Checked:
+    n: int = Field(gt=0)
+
+
+Tree = TypeAliasType("Tree", list[int])
+DAY = datetime.date(2027, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("hint", "value", "expected"),
+    [
+        (Dog | Cat, {"livesLeft": 3}, Cat(livesLeft=3)),
+        (Dog, {"name": "Bo"}, Dog(name="Bo")),
+        (Ticket, {"pets": [{"kind": "cat"}, {}]}, Ticket([Cat(), Dog()], 3)),
+        (Booking, {"seats": [{"row": 2}]}, Booking(seats=[Seat(2)])),
+        (Strict, {"day": "2027-01-02"}, Strict(day=DAY)),
+        (Checked, {"n": 1}, Checked(1)),
+        (Annotated[str, pydantic.AfterValidator(str.upper)], "a", "A"),
+        (Annotated[str | None, Field(pattern="^a", max_length=2)], None, None),
+        (Annotated[Tree, at.MinLen(1)], [1], [1]),
+        (pydantic.HttpUrl, "http://127.0.0.1/", pydantic.HttpUrl("http://127.0.0.1/")),
+    ],
+)
+def test_what_the_schema_allows_is_loaded(hint, value, expected):
+    tool = taking(hint)
+    jsonschema.validate({"x": value}, tool.definition.parameters)
+    assert tool.keywords({"x": value}) == {"x": expected}
+
+
+def test_coercions_reach_inside_a_model():
+    given = {
+        "ticket": {"pets": [{"kind": "cat", "livesLeft": None}, {"livesLeft": "2"}], "price": None}
+    }
+    booking = taking(Booking).keywords({"x": json.dumps(given)})["x"]
+    assert booking.ticket == Ticket([Cat(), Cat(livesLeft=2)], 3)
+
+
+@pytest.mark.parametrize(
+    ("hint", "value", "error"),
+    [
+        (Annotated[int, Field(ge=1, le=60)], -99999, "$.x: must be at least 1"),
+        (Annotated[int | None, at.Interval(gt=0, lt=5)], 5, "$.x: must be less than 5"),
+        (Annotated[list[int], at.Len(1, 2)], [1, 2, 3], "$.x: must have a length of at most 2"),
+        (at.LowerCase[str], "A", "$.x: must pass the check islower"),
+        (Annotated[datetime.date, at.Ge(DAY)], "2026-01-01", "$.x: must be at least 2027-01-02"),
+        (Annotated[datetime.time, at.Timezone(None)], "10:00:00Z", "$.x: must have no UTC offset"),
+        (pydantic.PositiveInt, 0, "$.x: must be more than 0"),
+        (pydantic.StrictInt, "5", "$.x: Input should be a valid integer"),
+        (Annotated[str, Field(pattern="^a")], "b", "$.x: String should match"),
+        (Annotated[str, pydantic.StringConstraints(max_length=1)], "ab", "$.x: String should"),
+        (Dog | Cat, {"livesLeft": 10}, "$.x.livesLeft: Input should be less than or equal to 9"),
+        (Ticket, {"pets": [], "price": -1}, "$.x.price: must be at least 0"),
+        (Booking, {"seats": [{"row": 0}]}, "$.x.seats[0].row: must be more than 0"),
+        (Annotated[str, pydantic.AfterValidator(str.strip), at.MinLen(1)], " ", "$.x: "),
+        (Strict, {}, "$.x.day: is missing"),
+        (Checked, {"n": 0}, "$.x.n: Input should be greater than 0"),
+    ],
+)
+def test_each_constraint_holds(hint, value, error):
+    with pytest.raises(msgspec.ValidationError) as caught:
+        taking(hint).keywords({"x": value})
+    assert str(caught.value).startswith(error)
+
+
+class Old(pydantic.v1.BaseModel):
+    n: int
+
+
+class Mixed(BaseModel):
+    n: Annotated[int, msgspec.Meta(ge=1)]
+
+
+class Live(BaseModel, arbitrary_types_allowed=True):
+    error: Exception
+
+
+@pytest.mark.filterwarnings("ignore:Mixing V1")
+@pytest.mark.parametrize(
+    "hint",
+    [
+        Old,
+        Mixed,
+        Live,
+        Annotated[int, pydantic.v1.Field(ge=1)],
+        Annotated[int, Field(validation_alias=pydantic.AliasChoices("a", "b"))],
+        list[Annotated[int, Field(alias="n")]],
+        Annotated[str, Field(ge=1)],
+        Annotated[int, Field(pattern="^1")],
+        Annotated[Dog, Field(ge=1)],
+        Annotated[datetime.datetime, at.Timezone("Europe/Oslo")],
+    ],
+)
+def test_what_would_not_be_honoured_is_refused(hint):
+    with pytest.raises(RequestError, match=r"cannot describe f by its signature \(x: "):
+        taking(hint)
+
+
+def test_a_doc_describes():
+    assert taking(Annotated[int, Doc("Why")]).definition.parameters["properties"] == {
+        "x": {"type": "integer", "description": "Why"}
+    }
+
+
+def test_two_models_of_one_name_stay_apart():
+    def holding(kind):
+        return pydantic.create_model(
+            "Outer", inner=(pydantic.create_model("In", n=(kind, ...)), ...)
+        )
+
+    schema = taking(tuple[holding(int), holding(str)]).definition.parameters
+    valid = jsonschema.Draft202012Validator(schema).is_valid
+    assert valid({"x": [{"inner": {"n": 1}}, {"inner": {"n": "a"}}]})
+    assert not valid({"x": [{"inner": {"n": 1}}, {"inner": {"n": 1}}]})
+
+
+def test_a_model_in_a_result_is_json_as_pydantic_writes_it():
+    class Page(BaseModel):
+        url: pydantic.HttpUrl
+        token: pydantic.SecretStr
+        body: bytes
+
+    for body, written, more in [
+        (b"hi", "hi", []),
+        (b"\xff\xd8\xff", "(see attachment 1)", [Image]),
+    ]:
+        page = Page(url="http://127.0.0.1/", token="dummy", body=body)
+        text, *others = tool_result("a", [page, Booking(seats=[Seat(1)])]).parts
+        assert json.loads(text.text) == [
+            {"url": "http://127.0.0.1/", "token": "**********", "body": written},
+            {"seats": [{"row": 1}], "ticket": None},
+        ]
+        assert [type(part) for part in others] == more
