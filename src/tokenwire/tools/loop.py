@@ -12,6 +12,7 @@ from ..model.call_events import RunDone, ToolFinished
 from ..model.message import NO_USAGE, Message
 from ..model.request import Request, Tool, Turn, tool_result
 from .functions import BoundTool, Functions, bind_tools
+from .results import result_for
 
 DEFAULT_MAX_TURNS = 20
 
@@ -90,13 +91,8 @@ class ToolLoop:
             )
 
     def succeeded(self, output: Any, seconds: float) -> ToolFinished:
-        try:
-            return self._answer(output, True, seconds)
-        except (TypeError, ValueError, RecursionError) as error:
-            # The model must not take this for a reason to repeat the tool's side effects.
-            return self._answer(
-                f"The tool ran to its end, but its result is not JSON: {error}", False, seconds
-            )
+        result = result_for(self._pending[0], output)
+        return attrs.evolve(self._answer(result, not result.is_error, seconds), output=output)
 
     def failed(self, error: Exception, seconds: float) -> ToolFinished:
         return self._answer(f"{type(error).__name__}: {error}", False, seconds)
