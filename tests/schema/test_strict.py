@@ -211,6 +211,11 @@ def test_what_cannot_be_expressed_is_refused(output, takers, words):
                 sent(place, output)
 
 
+def test_a_count_too_large_for_a_grammar_is_only_described():
+    long = Annotated[str, Field(min_length=2, max_length=5000, pattern="^a{1,5000}$")]
+    assert sent(OLLAMA, long)["properties"]["value"].keys() == {"type", "minLength", "description"}
+
+
 @pytest.mark.parametrize("place", SIX)
 def test_a_schema_given_as_a_dict_is_untouched(place):
     assert sent(place, Owner.model_json_schema()) == Owner.model_json_schema()

@@ -14,7 +14,7 @@ _is_google_heading = re.compile(rf"({_HEADINGS}):", re.IGNORECASE).fullmatch
 _is_numpy_heading = re.compile(_HEADINGS, re.IGNORECASE).fullmatch
 _is_underline = re.compile(r"-{3,}").fullmatch
 _google_entry = re.compile(r"(?:- )?\*{0,2}(\w+) *(?:\(.*?\))? *:(.*)").fullmatch
-_numpy_entry = re.compile(r"([\w*]+(?:, *[\w*]+)*)(?: *:.*)?").fullmatch
+_numpy_entry = re.compile(r"([\w*]+(?:, *[\w*.]+)*)(?: *:.*)?").fullmatch
 _sphinx_entry = re.compile(
     r":(param|parameter|arg|argument|key|keyword|ivar|var|type|vartype) (?:[^:]* )?(\w+):(.*)"
 ).fullmatch

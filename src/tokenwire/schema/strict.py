@@ -23,6 +23,10 @@ _SAYS_NOTHING = ("title", "discriminator", "$defs")
 # What every engine compiles: llama.cpp needs both anchors and lacks classes such as \d, and no
 # grammar has lookarounds or backreferences.
 _is_portable_pattern = re.compile(r"\^(?:[^\\(]|\\[^A-Za-z0-9]|\((?!\?))*\$").fullmatch
+# A grammar spells out each repeat. llama.cpp refuses thousands of them, which stops Ollama's model.
+_COUNTS = ("minLength", "maxLength", "minItems", "maxItems")
+_LARGEST_COUNT = 999
+_has_large_count = re.compile(r"[{,]\d{4,}[,}]").search
 
 
 @attrs.frozen(kw_only=True)
@@ -155,7 +159,9 @@ class _Rewriter:
     def _takes(self, keyword: str, value: Any) -> bool:
         if keyword == "format":
             return value in self.rules.formats
-        if keyword == "pattern" and not _is_portable_pattern(value):
+        if keyword == "pattern" and (not _is_portable_pattern(value) or _has_large_count(value)):
+            return False
+        if keyword in _COUNTS and value > _LARGEST_COUNT:
             return False
         if keyword == "minItems" and value <= 1 and self.rules.nonempty_arrays:
             return True
