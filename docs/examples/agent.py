@@ -61,7 +61,7 @@ def approve(call):
 def save(turns, session):
     if session is not None:
         draft = session.with_name(f"{session.name}.new")
-        draft.write_bytes(tw.to_json(turns))
+        draft.write_text(json.dumps(tw.to_json(turns)))
         draft.replace(session)  # so that a crash never leaves half a file
 
 

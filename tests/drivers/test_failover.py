@@ -22,6 +22,8 @@ from tokenwire import (
     ToolCall,
     TruncatedError,
     Usage,
+    from_json,
+    to_json,
     tool_result,
     user,
 )
@@ -64,6 +66,7 @@ async def test_it_moves_on_for_the_providers_own_fault(pair, failures):
     assert moves == [*[Retrying] * (len(failures) - 1), Failover, Retrying]
     assert (of(Failover, events)[0].provider, of(Failover, events)[0].model) == ("gemini", "second")
     assert of(Done, events)[0].message.origin.dialect == "gemini"
+    assert from_json(to_json(events)) == events
     assert "/second:" in second.requests[0].path
 
 
@@ -105,7 +108,7 @@ async def test_each_target_gets_its_own_history_names_and_credentials(pair):
     blocks = (Reasoning("Hm", "SIGNED"), ToolCall("c1", "3d", {}))
     turns = [
         *HI.messages,
-        Message(blocks=blocks, origin=Origin("anthropic")),
+        Message(blocks=blocks, origin=Origin("anthropic", "test")),
         tool_result("c1", "a"),
     ]
     headers = {"authorization": "Bearer for-the-first", "x-team": "a"}

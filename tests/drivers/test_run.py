@@ -106,7 +106,13 @@ async def test_what_goes_wrong_goes_back_to_the_model(driver, serve):
         events = await collect(client.run(REQUEST, [divide, exhausted]))
     assert [(e.id, e.success) for e in of(ToolFinished, events)] == [(id, False) for id in "abcde"]
     results = server.requests[1].json["messages"][-1]["content"]
-    words = ["ZeroDivisionError", "expected an integer", "StopIteration", "no tool 'missing'", "not run"]
+    words = [
+        "ZeroDivisionError",
+        "expected an integer",
+        "StopIteration",
+        "no tool 'missing'",
+        "not run",
+    ]
     for result, word in zip(results, words, strict=True):
         assert result["is_error"]
         assert word in str(result["content"])

@@ -16,7 +16,7 @@ import msgspec
 
 from . import errors
 from .blocks import Block, JSONObject, Resource
-from .call_events import RunEvent
+from .call_events import Failover, RunEvent
 from .changes import Change, Opened
 from .errors import ErrorKind, FormatError, StreamError
 from .http import is_secret_name, without_credentials
@@ -33,7 +33,7 @@ _CLASSES = {
     cls.__name__: cls
     for cls in (
         *get_args(RunEvent | Turn | Block | Change),
-        *(Resource, Origin, Request, Tool, VendorTool, ForceTool, JSONOutput),
+        *(Failover, Resource, Origin, Request, Tool, VendorTool, ForceTool, JSONOutput),
         *(errors.TruncatedError, errors.MalformedError, errors.LimitError, StreamError),
         *(errors.DeadlineError, errors.TransportError, errors.ProviderError),
     )
