@@ -62,3 +62,8 @@ def test_a_fault_is_named_by_its_place():
         RequestError, match=r"body.messages\[0\].content\[0\] must have exactly one"
     ):
         parsed({})
+
+
+def test_a_stray_cache_control_block_breaks_no_build():
+    body = BEDROCK.send(parsed({"text": "Hi"}, {"cache_control": "yes"}))
+    assert body["messages"][0]["content"][0] == {"text": "Hi"}

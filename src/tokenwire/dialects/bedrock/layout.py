@@ -44,7 +44,7 @@ def with_cache_points(blocks: list[JSONObject], is_claude: bool) -> list[JSONObj
     for block in blocks:
         placed.append(block)
         marker = block.pop(KEY, None)
-        if not marker:
+        if not isinstance(marker, dict):
             continue
         place = len(placed)
         while place and _repels_point(placed[place - 1], is_claude):
