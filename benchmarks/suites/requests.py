@@ -1,11 +1,21 @@
-"""Building the request for a long conversation with many tools."""
+"""Building and parsing the request for a long conversation with many tools."""
 
 import json
 import re
 
 from google.genai import types
 
-from tokenwire import Request, Tool, ToolCall, assistant, provider, tool_result, user
+from tokenwire import (
+    Request,
+    Tool,
+    ToolCall,
+    assistant,
+    parse_request,
+    provider,
+    to_json,
+    tool_result,
+    user,
+)
 
 from .. import sdks
 from ..report import LINEAR, Table, Target, figure, times
@@ -62,6 +72,17 @@ def builder(dialect, turns):
     return lambda: vendor.build(Request(model=sdks.MODELS[dialect], max_tokens=1024, **fields)).body
 
 
+def parser(dialect, body):
+    """A contender that parses a body, and must keep every turn and tool."""
+    expected = [list(range(TURNS)), list(range(TOOLS))]
+
+    def read(request):
+        # Gemini's results are kept twice: as text, and as they came.
+        return [list(dict.fromkeys(found)) for found in marks(json.dumps(to_json(request)))]
+
+    return plain(lambda: parse_request(dialect, body), expected, read=read)
+
+
 class _Sent(BaseException):
     """Ends an SDK's call as its request reaches the transport. No retry logic catches it."""
 
@@ -96,6 +117,7 @@ def official_builder(dialect, body):
 
 def run(effort):
     header = ["Dialect", "tokenwire", "official SDK", "SDK / tokenwire", "tokenwire, 2,000 turns"]
+    header.append("tokenwire, parsing it")
     table = Table(f"Milliseconds to build {TURNS} turns with {TOOLS} tools:", header)
     growth = {}
     for dialect in DIALECTS:
@@ -109,9 +131,10 @@ def run(effort):
             name: plain(work, [list(range(turns)), list(range(TOOLS))], read=marks)
             for name, (work, turns) in builders.items()
         }
-        ours, theirs, longer = race(contenders, effort).values()
+        contenders["parsing"] = parser(dialect, build())
+        ours, theirs, longer, parsing = race(contenders, effort).values()
         cells = [figure(ours, 1e3), figure(theirs, 1e3), times(theirs / ours), figure(longer, 1e3)]
-        table.rows.append([dialect, *cells])
+        table.rows.append([dialect, *cells, figure(parsing, 1e3)])
         growth[dialect] = longer / ours / 10
         yield Target(f"SDK / tokenwire: {dialect}", {"": theirs / ours}, floor=3)
     yield table
