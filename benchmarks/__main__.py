@@ -15,7 +15,9 @@ from .chart import Chart
 from .report import Target, target_table
 from .timing import FULL, QUICK
 
-SUITES = "decode shapes worst requests drivers loop partial markup translate gateway cli".split()
+SUITES = (
+    "traffic decode shapes worst requests drivers loop partial markup translate gateway cli".split()
+)
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 
 

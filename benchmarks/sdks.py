@@ -13,6 +13,8 @@ from botocore.awsrequest import AWSResponse
 from google import genai
 
 PACKAGES = ("openai", "anthropic", "ollama", "google-genai", "botocore")
+PARSE_APART = ("openai-chat", "anthropic", "openai-responses")
+"""The SDKs that can parse an unstreamed response apart from sending its request."""
 URL = "http://127.0.0.1:9"
 KEY = "dummy"
 MODELS = {
@@ -111,6 +113,12 @@ class SDK:
         self.serve(chunks)
         events = iter(self.stream(**GREETINGS[self.dialect]))
         return [next(events)] if prime and self.dialect in ("ollama", "gemini") else [], events
+
+    def parser_of(self, body):
+        """A function that parses an unstreamed response, whose request has been sent."""
+        self.serve([body], "application/json")
+        create = self.resource.with_raw_response.create
+        return create(model=MODELS[self.dialect], **GREETINGS[self.dialect]).parse
 
     def as_payload(self, event):
         """An event as the JSON that it came from."""

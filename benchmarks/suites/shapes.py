@@ -23,8 +23,6 @@ from ..timing import Contender, plain, race, ratio
 PACKAGES = readers.PACKAGES
 DECODER, DECODE, LARGER, LIBRARY = "Decoder", "decode()", "at 10x", "best library"
 UNSTREAMED, HUGE_LINE = "unstreamed body", "3 MB line, 1,400-byte chunks"
-_PARSES_APART = ("openai-chat", "anthropic", "openai-responses")
-"""The SDKs that can parse an unstreamed response apart from sending its request."""
 
 
 @attrs.frozen
@@ -106,13 +104,10 @@ def _body_peers(dialect, body, content):
         return content_of(with_decoder(dialect, [orjson.dumps(parsed)]))
 
     def official():
-        client = sdks.sdk(dialect)
-        client.serve([body], "application/json")
-        create = client.resource.with_raw_response.create
-        return create(model=sdks.MODELS[dialect], **sdks.GREETINGS[dialect]).parse
+        return sdks.sdk(dialect).parser_of(body)
 
     found = {HAND: plain(lambda: orjson.loads(body), content, read=read_back)}
-    if dialect in _PARSES_APART:
+    if dialect in sdks.PARSE_APART:
         found[SDK] = Contender(official, content, lambda reply: read_back(reply.to_dict()))
     return found
 

@@ -59,6 +59,11 @@ def test_two_workers_need_no_shared_state_and_each_logs_and_records(tmp_path):
     assert saved.dialect == "anthropic" and KEY not in capture.read_text()
 
 
+def test_a_log_that_nobody_reads_does_not_stop_it():
+    with proxy("ollama/m", "--base-url", "http://127.0.0.1:9") as running, httpx.Client() as http:
+        assert {http.get(f"{running.url}/{'x' * 200}").status_code for _ in range(300)} == {404}
+
+
 def test_faults_take_turns():
     faults = [f"--fault={fault}" for fault in ("status:429", "cut", "cut:how=reset", "none")]
     with FakeProvider("ollama", [ANSWER] * 3) as fake, proxy(*to(fake), *faults) as running:

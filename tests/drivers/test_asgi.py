@@ -124,6 +124,20 @@ def test_a_client_that_leaves_closes_the_upstream(served, script):
     assert type(metered[0].error) is TruncatedError and "client left" in str(metered[0].error)
 
 
+def test_closing_it_ends_each_call_in_the_clients_own_error(served):
+    metered = []
+
+    async def meter(relay, scope):
+        metered.append(relay)
+
+    with FakeProvider("openai-chat", Reply(HELLO, Stall(event=2))) as fake:
+        served.app = Gateway(fake.provider(), meter=meter)
+        with httpx.stream("POST", served.url + PATH, json=asked()) as response:
+            asyncio.run(served.app.aclose())
+            assert b"the gateway is shutting down" in response.read()
+        wait_until(lambda: metered)
+
+
 def test_a_client_that_stops_reading_stops_the_upstream():
     frame = b'data: {"choices":[{"delta":{"content":"%b"}}]}\n\n' % (b"x" * 10_000)
     relays = []

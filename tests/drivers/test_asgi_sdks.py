@@ -124,7 +124,7 @@ def test_model_lists_and_token_counts(served):
     with ollama.Client(host=served.url) as client:
         assert [found.model for found in client.list().models] == ["org/small"]
         assert "tools" in client.show("m").capabilities
-    assert all(1000 <= count < 1020 for count in counts)
+    assert all(1000 <= count < 1040 for count in counts)
 
 
 @pytest.mark.parametrize("dialect", ["ollama", "anthropic"])

@@ -97,7 +97,8 @@ def test_vendor_data_stays_out_of_other_dialects(dialect, stream):
     message = Message(
         blocks=blocks, stop_reason=StopReason.LENGTH, raw_stop_reason="SECRET", extra=extra
     )
-    assert b"SECRET" in encoded(dialect, events_of(message), stream).body
+    # Ollama has a place for none of it.
+    assert (b"SECRET" in encoded(dialect, events_of(message), stream).body) == (dialect != "ollama")
     written = encoded(dialect, events_of(message), stream, source="elsewhere")
     assert b"SECRET" not in written.body
     assert (written.read().whole.reasoning, written.read().whole.text) == ("hm", "hi")
@@ -117,7 +118,7 @@ def test_images_go_where_there_is_a_place_for_them(dialect, stream):
     expected = {
         "openai-chat": (inline, linked),
         "anthropic": (),
-        "ollama": (Image(data="AAAA"),),
+        "ollama": (),
     }.get(dialect, (inline,))
     got = round_trip(dialect, inline, linked, Text("a"), stream=stream, source="elsewhere")
     assert tuple(block for block in plain(got) if block != Text("a")) == expected

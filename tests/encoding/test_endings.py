@@ -79,6 +79,8 @@ def test_a_call_that_the_target_lacks_is_an_error_unless_the_server_ran_it(targe
 def test_geminis_error_is_bare_json():
     failed = Failed(ProviderError("x", kind=ErrorKind.OVERLOADED))
     assert b'\n\n{"error":{"code":503' in encoded("gemini", [TextDelta(0, "a"), failed]).body
+    for_vercel = encoded("gemini", [TextDelta(0, "a"), failed], user_agent="ai/6 ai-sdk/google/3")
+    assert payloads(for_vercel)[-1]["error"]["code"] == 503
 
 
 def test_unsigned_thinking_has_a_signature_that_reads_back_as_none():

@@ -34,8 +34,11 @@ def calls_of(message):
 
 
 def has_failed(written):
-    """Whether the model failed to finish, in a word that the target does not have."""
+    """Whether the target has no true way to end a reply that was whole."""
     sent = written.by.decoder.partial
+    if "cannot carry" in str(written.by.error):
+        has_answer = sent.text.strip() or sent.tool_calls
+        return not has_answer or any(getattr(b, "type", "").endswith("_call") for b in sent.blocks)
     is_pause = sent.raw_stop_reason in ("pause_turn", "compaction", "CONTINUATION")
     is_foreign = sent.origin.dialect != written.dialect
     return is_foreign and sent.stop_reason in ("incomplete", "other") and not is_pause

@@ -153,7 +153,6 @@ def test_what_the_upstream_cannot_take_is_reported():
     [
         ("POST", "/v1/messages", {}, b"{", 400, "not valid JSON"),
         ("POST", "/v1/messages", {}, b"{}", 400, "lacks 'messages'"),
-        ("POST", "/v1/messages/count_tokens", {}, b"{", 400, "not valid JSON"),
         ("POST", "/v1/messages", {"Content-Encoding": "gzip"}, b"", 415, "compressed"),
         ("POST", "/v1/embeddings?key=secret", {}, b"{}", 404, "'/v1/embeddings'"),
         ("GET", "/v1/messages", {}, b"", 404, "GET"),
@@ -283,13 +282,36 @@ def test_the_store_gives_nothing_when_two_replies_fit():
     assert second_turn(store) is None
 
 
+def test_the_store_does_not_give_reasoning_to_a_reply_that_had_none():
+    store = ReasoningStore()
+    first_turn(store, signed("one"))
+    first_turn(store, Message(blocks=(CALL,)))
+    assert second_turn(store) is None
+
+
 def test_the_store_is_bounded_and_keeps_what_is_in_use():
-    store = ReasoningStore(20_000)
+    store = ReasoningStore(40_000)
     for number in range(40):
         first_turn(store, signed(f"s{number}"), key=str(number))
         assert second_turn(store, key="0") == "s0"
-    kept = [number for number in range(1, 40) if second_turn(store, key=str(number))]
-    assert kept and min(kept) > 25
+    assert (second_turn(store, key="39"), second_turn(store, key="1")) == ("s39", None)
+
+
+def test_a_count_takes_an_attachment_for_one_but_not_text_that_looks_like_it():
+    def count(block):
+        body = json.dumps({"messages": [{"content": [block]}]}).encode()
+        relay = Relay(upstream("ollama"), "POST", "/v1/messages/count_tokens", {}, body)
+        return json.loads(relay.answer)["input_tokens"]
+
+    assert count({"source": {"data": "ACGT" * 9000}}) < 1700 < 9000 < count({"text": "ACGT" * 9000})
+
+
+def test_gemini_clis_upper_case_json_schema():
+    schema = {"type": "OBJECT", "properties": {"type": {"type": "STRING", "enum": ["A"]}}}
+    config = {"responseMimeType": "application/json", "responseJsonSchema": schema}
+    body = {"contents": [{"parts": [{"text": "Hi"}]}], "generationConfig": config}
+    sent = exchange(upstream("ollama"), "gemini", HELLO, body=body).sent[0]["format"]
+    assert sent == {"type": "object", "properties": {"type": {"type": "string", "enum": ["A"]}}}
 
 
 def test_replies_with_no_id_get_different_ones():

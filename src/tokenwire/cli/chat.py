@@ -81,9 +81,9 @@ def run(args: argparse.Namespace) -> int:
     return exit_for(report.error)
 
 
-def provider_from(args: argparse.Namespace) -> Provider:
+def provider_from(args: argparse.Namespace, *, needs_model: bool = True) -> Provider:
     """The provider that the arguments name. Raises `UsageError` or `RequestError`."""
-    if not args.model.partition("/")[2]:
+    if needs_model and not args.model.partition("/")[2]:
         raise UsageError("name the model as PROVIDER/MODEL, such as ollama/qwen3")
     key = None
     if args.api_key_env and not (key := os.environ.get(args.api_key_env, "").strip()):

@@ -1,6 +1,7 @@
 """`tokenwire proxy`."""
 
 import argparse
+import asyncio
 import contextlib
 import os
 import socket
@@ -13,6 +14,7 @@ from ..extras import needs_extra
 from ..gateway.access import is_loopback
 from ..gateway.relay import Relay
 from ..gateway.upstreams import Upstreams
+from ..model.errors import ErrorKind, ProviderError
 from ..model.http import without_query
 from ..model.message import StopReason
 from ..model.request import Request, user
@@ -23,6 +25,7 @@ from .chat import add_provider_arguments, provider_from
 from .config import CONFIG_SUFFIXES, router_from
 from .exits import Exit, UsageError
 from .inputs import number
+from .output.log import Log
 from .output.report import usage_in_words
 from .output.terminal import duration, safe_line
 from .serve import FAULTS, parse_fault
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from ..drivers.asgi import Gateway
 
 KEY_VARIABLE = "TOKENWIRE_PROXY_KEY"
+_MOST_SOCKETS = 10_240
 _SECONDS_TO_FINISH = 5
 """How long streams may go on after Ctrl-C."""
 
@@ -69,7 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with needs_extra("proxy"):
         import httptools  # noqa: F401
-        import uvicorn
+        import uvicorn  # noqa: F401
     from ..drivers.asgi import Gateway
 
     upstream = _upstream(args)
@@ -82,29 +86,31 @@ def run(args: argparse.Namespace) -> int:
     with contextlib.ExitStack() as stack:
         # The port comes first, so that a mistake there does not cost an existing capture.
         listener = stack.enter_context(_listen(args.host, args.port))
+        log = stack.enter_context(Log())
         gateway = Gateway(
             upstream,
             api_key=key,
-            meter=_log,
+            meter=lambda relay, scope: log.say(_line_for(relay, scope)),
             retry=Retry(max_retries=args.retries),
             record=stack.enter_context(CaptureWriter(args.record)) if args.record else None,
         )
         host = f"[{args.host}]" if ":" in args.host else args.host
         print(f"http://{host}:{listener.getsockname()[1]}", flush=True)
         names = ", ".join(Upstreams(upstream).model_names()) or "the models that clients name"
-        print(safe_line(f"serving {names} in every dialect; Ctrl-C stops"), file=sys.stderr)
+        log.say(f"serving {names} in every dialect; Ctrl-C stops")
+        _allow_many_sockets()
         if args.faults:
             from .spoiling import serve_with_faults
 
-            serve_with_faults(gateway, listener, args.faults)
+            serve_with_faults(gateway, listener, args.faults, log)
         else:
-            _serve(uvicorn, gateway, listener)
+            _serve(gateway, listener)
     return Exit.COMPLETE
 
 
 def _upstream(args: argparse.Namespace) -> Provider | Router:
     if not args.model.lower().endswith(CONFIG_SUFFIXES):
-        upstream = provider_from(args)
+        upstream = provider_from(args, needs_model=False)
         _check_credentials(upstream)
         return upstream
     if args.base_url or args.api_key_env or args.dialect or args.sigv4:
@@ -132,7 +138,29 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _serve(uvicorn: Any, gateway: "Gateway", listener: socket.socket) -> None:
+def _allow_many_sockets() -> None:
+    """Each stream takes two, and the usual soft limit is 1,024, or on macOS 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _MOST_SOCKETS if hard == resource.RLIM_INFINITY else min(hard, _MOST_SOCKETS)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def _serve(gateway: "Gateway", listener: socket.socket) -> None:
+    import uvicorn
+
+    async def end_calls() -> None:
+        await asyncio.sleep(_SECONDS_TO_FINISH)
+        await gateway.aclose()  # each client then gets its own dialect's error
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            ending = asyncio.create_task(end_calls())
+            await super().shutdown(sockets)
+            ending.cancel()
+
     config = uvicorn.Config(
         gateway,
         interface="asgi3",
@@ -142,19 +170,26 @@ def _serve(uvicorn: Any, gateway: "Gateway", listener: socket.socket) -> None:
         proxy_headers=False,  # a caller must not choose the address that it is judged by
         server_header=False,
         backlog=socket.SOMAXCONN,
-        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+        timeout_graceful_shutdown=2 * _SECONDS_TO_FINISH,
     )
-    uvicorn.Server(config).run(sockets=[listener])
+    Server(config).run(sockets=[listener])
 
 
-def _log(relay: Relay, scope: Any) -> None:
+def _line_for(relay: Relay, scope: Any) -> str:
     """One line for each exchange, with no prompt and no key."""
     words = [str(relay.status)]
     if relay.provider is None:
         words.append(f"{scope['method']} {without_query(scope['path'])[:200]}")
     else:
         words.append(f"{relay.dialect} > {relay.provider.name}/{relay.provider.model}")
-    if relay.error is not None:
+    if (
+        isinstance(error := relay.error, ProviderError)
+        and error.detail
+        and error.kind is not ErrorKind.AUTH
+    ):
+        # Its words may quote the prompt, and the client has them. Those about a key it has not.
+        words.append(f"failed: {error.kind} (the upstream's status was {error.status})")
+    elif relay.error is not None:
         words.append(f"failed: {relay.error}")
     elif relay.call is not None:
         words.append(f"complete ({relay.message.stop_reason or StopReason.STOP})")
@@ -167,5 +202,4 @@ def _log(relay: Relay, scope: Any) -> None:
             words.append(f"{relay.call.attempts} attempts")
         if relay.dropped:
             words.append(f"dropped {', '.join(relay.dropped)[:200]}")
-    with contextlib.suppress(OSError):  # nobody reads the log any more, but clients still call
-        print(safe_line("  ".join(filter(None, words))), file=sys.stderr, flush=True)
+    return "  ".join(filter(None, words))

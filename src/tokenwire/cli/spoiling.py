@@ -7,7 +7,6 @@ through a reply, so the gateway's whole response is collected before any of it i
 import asyncio
 import itertools
 import socket
-import sys
 import threading
 from collections.abc import MutableMapping, Sequence
 from typing import Any
@@ -18,11 +17,11 @@ from ..gateway.answers import dialect_at
 from ..testing.fake.faults import ErrorStatus, Fault, NoResponse
 from ..testing.fake.replies import Raw, Reply, Response, response_for
 from ..testing.fake.server import ReceivedRequest, Server
-from .output.terminal import safe_line
+from .output.log import Log
 
 
 def serve_with_faults(
-    gateway: Gateway, listener: socket.socket, faults: Sequence[Fault | None]
+    gateway: Gateway, listener: socket.socket, faults: Sequence[Fault | None], log: Log
 ) -> None:
     """Serve until Ctrl-C. The faults take turns, one for each request for a reply."""
     turns, lock = itertools.cycle(faults), threading.Lock()
@@ -38,14 +37,12 @@ def serve_with_faults(
             if dialect is None or fault is None or raw.status != 200:
                 return Response(raw.status, raw.headers, tuple(data for _, data in raw.chunks))
             reply = Reply(raw, fault)
-        print(safe_line(f"injecting {fault}"), file=sys.stderr, flush=True)
+        log.say(f"injecting {fault}")
         return response_for(dialect.name, reply, path=request.path)
 
-    server = Server(listener, answer)
-    try:
-        threading.Event().wait()
-    finally:
-        server.stop()
+    # It is not stopped, which would wait for each upstream. Its threads end with the process.
+    Server(listener, answer)
+    threading.Event().wait()
 
 
 async def _response_of(gateway: Gateway, request: ReceivedRequest) -> Raw:

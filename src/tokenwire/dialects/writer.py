@@ -75,6 +75,7 @@ class Writer:
         """The counts that were known by `start`."""
         self.path = ""
         """That of the request, with no query, if it is known."""
+        self.user_agent = ""
         self.request: Request | None = None
         """What the client asked, if that is known."""
         self.choices: Sequence[int] = (0,)

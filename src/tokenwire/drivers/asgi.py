@@ -1,6 +1,7 @@
 """A gateway as an ASGI application, on asyncio."""
 
 import asyncio
+import inspect
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
@@ -11,7 +12,7 @@ from ..calls.call import Call
 from ..decoding.decoder import lower_case
 from ..extras import needs_extra
 from ..gateway.access import check_key, check_local
-from ..gateway.answers import Answer, refusal
+from ..gateway.answers import Refused
 from ..gateway.relay import Relay, RelayOptions
 from ..gateway.store import ReasoningStore
 from ..gateway.upstreams import Upstreams
@@ -40,7 +41,7 @@ class Gateway:
     Args:
         api_key: a key of its own. Any caller that sends it is served, and no other.
         check_callers: false if your application has decided who may reach the gateway.
-        meter: called with the `Relay` and the ASGI scope when each exchange ends, however it ends.
+        meter: called with the `Relay` and the ASGI scope when each exchange ends. It may be async.
         max_request_bytes: a larger request is refused with status 413.
         tls, env: as for `drivers.asyncio.Client`.
         options: those of `Relay`. By default it has a `store` of its own.
@@ -91,11 +92,8 @@ class Gateway:
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, headers = _path_of(scope), lower_case(scope["headers"])
-        body = self._refusal(scope, path, headers) or await self._body(path, headers, receive)
+        body = self._refusal(scope, path, headers) or await self._body(headers, receive)
         if body is None:
-            return
-        if isinstance(body, Answer):
-            await _send_whole(send, body)
             return
         relay = Relay(
             self._upstream,
@@ -111,25 +109,23 @@ class Gateway:
         del body  # a stream can last for minutes
         try:
             if relay.call is None:
-                await _send_whole(send, Answer(relay.status, relay.headers, relay.answer))
+                await _Response(relay, send).send(relay.answer)
             else:
                 await self._relay(relay, relay.call, receive, send)
         finally:
-            relay.abort("the client left", self._backend.now())
-            if self._meter is not None:
-                self._meter(relay, scope)
+            relay.abort("the client left, or the server cancelled the call", self._backend.now())
+            if self._meter is not None and inspect.isawaitable(later := self._meter(relay, scope)):
+                await later
 
-    def _refusal(self, scope: Scope, path: str, headers: dict[str, str]) -> Answer | None:
+    def _refusal(self, scope: Scope, path: str, headers: dict[str, str]) -> Refused | None:
         if self._api_key is not None:
             return check_key(self._api_key, path, headers)
         if not self._check_callers:
             return None
         client, server = scope.get("client"), scope.get("server")
-        return check_local(path, headers, client and client[0], server and server[0])
+        return check_local(headers, client and client[0], server and server[0])
 
-    async def _body(
-        self, path: str, headers: dict[str, str], receive: Receive
-    ) -> bytes | Answer | None:
+    async def _body(self, headers: dict[str, str], receive: Receive) -> bytes | Refused | None:
         """The request's body, its refusal, or `None` if the client left."""
         most = self._max_request_bytes
         declared = headers.get("content-length", "")
@@ -142,7 +138,7 @@ class Gateway:
             body += message.get("body", b"")
             if not message.get("more_body") and len(body) <= most:
                 return bytes(body)
-        return refusal(path, 413, f"the request is over {most:,} bytes")
+        return Refused(413, f"the request is over {most:,} bytes")
 
     async def _relay(self, relay: Relay, call: Call, receive: Receive, send: Send) -> None:
         now = self._backend.now
@@ -158,6 +154,9 @@ class Gateway:
                     if relay.done or response.is_lost:
                         break
             except Exception:
+                if self._backend.closed:
+                    await response.send(relay.abort("the gateway is shutting down", now()))
+                    return
                 # Such as a function for a credential that raised. Its words are not the client's.
                 await response.send(relay.abort("the gateway failed", now()))
                 raise
@@ -195,13 +194,8 @@ async def _close_when_client_leaves(receive: Receive, stream: AsyncStream, relay
         await stream.aclose()
 
 
-async def _send_whole(send: Send, answer: Answer) -> None:
-    await send(_head(answer.status, answer.headers, answer.body))
-    await send({"type": "http.response.body", "body": answer.body})
-
-
 def _head(status: int, headers: Mapping[str, str], whole_body: bytes | None) -> dict[str, Any]:
-    pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
+    pairs = [(name.encode(), value.encode("latin-1")) for name, value in headers.items()]
     if whole_body is not None:
         pairs.append((b"content-length", b"%d" % len(whole_body)))
     return {"type": "http.response.start", "status": status, "headers": pairs}

@@ -63,6 +63,7 @@ class Encoder:
         seal: who made the reply. If given, its signatures are not left out but sealed into the
             target's own signature fields, for `parse_request` to restore on the next turn.
         request: what the client asked, from `parse_request`. It says how to spell the reply.
+        user_agent: the client's, since clients of one dialect may need different errors.
         model: replaces the model's name.
         id: for a reply that has none. Clients take two replies with one id for the same reply.
         created: the Unix time to report, since there is no clock here.
@@ -78,6 +79,7 @@ class Encoder:
         source: str | None = None,
         seal: Origin | None = None,
         request: Request | None = None,
+        user_agent: str = "",
         model: str | None = None,
         id: str | None = None,
         created: int = 0,
@@ -96,6 +98,7 @@ class Encoder:
         self._budget = Budget(limits.max_message_size)
         writer = self._writer = target.load_writer()(self.envelope, self._budget, created)
         writer.request, writer.path = request, without_query(path)
+        writer.user_agent = user_agent
         self.has_usual_form = writer.has_usual_form
         """Whether a source of the same dialect would spell the reply as this does."""
         self._sequencer = Sequencer(writer)

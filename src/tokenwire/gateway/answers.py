@@ -11,18 +11,19 @@ from ..dialects.dialect import Dialect, load, path_ends_in
 from ..dialects.endpoints import Facts
 from ..dialects.registry import all_dialects
 from ..encoding.encoder import JSON_TYPE, Encoder
-from ..json.codec import dumps, loads
-from ..json.repair import BadJSON
+from ..json.codec import dumps
 from ..model.errors import ErrorKind, ProviderError, RequestError
 from ..model.events import Failed
 from ..model.http import without_query
-from ..model.limits import DEFAULT_LIMITS
 
 _BYTES_A_TOKEN = 3.5
 """Prose has about four. An agent that counts too many compacts early, which is the lesser harm."""
 _TOKENS_AN_ATTACHMENT = 1600
-_is_base64 = re.compile(r"(data:[^,]{0,200},)?[A-Za-z0-9+/_=-]{1000}").match
-_KINDS = {401: ErrorKind.AUTH, 403: ErrorKind.AUTH, 404: ErrorKind.NOT_FOUND, 500: ErrorKind.SERVER}
+_ATTACHMENT = re.compile(
+    rb'(?:data|bytes|url|images|ignature|encrypted_content)": ?\[?"(?:data:[^,"]{0,200},)?'
+    rb"[A-Za-z0-9+/_=-]{1000,}+"
+)
+_KINDS = {401: ErrorKind.AUTH, 403: ErrorKind.AUTH, 404: ErrorKind.NOT_FOUND}
 _USUAL_DIALECT = "openai-chat"
 
 
@@ -35,6 +36,14 @@ class Answer:
     body: bytes
 
 
+class Refused(RequestError):
+    """A request that is answered with this status, and goes no further."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 def dialect_at(path: str) -> Dialect | None:
     """The dialect of the clients that ask for a reply at this path."""
     path = without_query(path)
@@ -42,22 +51,20 @@ def dialect_at(path: str) -> Dialect | None:
     return next((dialect for dialect in served if path_ends_in(path, dialect.paths)), None)
 
 
-def refusal(path: str, status: int, text: str) -> Answer:
+def refusal(path: str, error: RequestError) -> Answer:
     """An error of the gateway's own, in the dialect that the path suggests."""
+    status = error.status if isinstance(error, Refused) else 400
     dialect = dialect_at(path)
     kind = _KINDS.get(status, ErrorKind.INVALID_REQUEST)
     encoder = Encoder(dialect.name if dialect else _USUAL_DIALECT, stream=False, path=path)
-    body = encoder.encode(Failed(ProviderError(text, kind=kind, status=status)))
+    body = encoder.encode(Failed(ProviderError(str(error), kind=kind, status=status)))
     return Answer(status, encoder.headers, body)
 
 
 def own_answer(
     method: str, path: str, headers: Mapping[str, str], body: bytes, models: Sequence[str]
 ) -> Answer | None:
-    """The answer to a question that needs no model, or `None` if this is not one.
-
-    Raises `RequestError` if its body is not JSON.
-    """
+    """The answer to a question that needs no model, or `None` if this is not one."""
     path = without_query(path)
     if path in ("", "/") and method in ("GET", "HEAD"):  # agents check that the server is up
         return Answer(200, {"content-type": "text/plain"}, b"tokenwire is running\n")
@@ -80,19 +87,5 @@ def own_answer(
 
 
 def _estimated_tokens(body: bytes) -> int:
-    try:
-        waiting = [loads(body or b"{}", DEFAULT_LIMITS.max_depth)[0]]
-    except BadJSON as fault:
-        raise RequestError(f"the request body is not valid JSON: {fault}") from None
-    tokens = 0.0
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, dict):
-            waiting += [*value, *value.values()]
-        elif isinstance(value, list):
-            waiting += value
-        elif isinstance(value, str) and _is_base64(value):
-            tokens += _TOKENS_AN_ATTACHMENT
-        else:
-            tokens += len(str(value).encode(errors="replace")) / _BYTES_A_TOKEN
-    return math.ceil(tokens)
+    text, attachments = _ATTACHMENT.subn(b"", body)
+    return math.ceil(len(text) / _BYTES_A_TOKEN) + attachments * _TOKENS_AN_ATTACHMENT

@@ -8,6 +8,7 @@ a failed attempt can be made again unseen, and the last failure can still have i
 Once bytes are out there are no more retries, and a failure ends the stream in the client's error.
 """
 
+import re
 import secrets
 from collections.abc import Callable, Sequence
 from typing import TypedDict, Unpack
@@ -33,7 +34,7 @@ from ..model.request import Request, Turn
 from ..providers.provider import Provider
 from ..providers.routing import Router
 from .access import keys_shown
-from .answers import Answer, dialect_at, own_answer, refusal
+from .answers import Answer, Refused, dialect_at, own_answer, refusal
 from .parse import parse_request
 from .store import ReasoningStore, Trail
 from .upstreams import Upstreams
@@ -41,6 +42,7 @@ from .upstreams import Upstreams
 _LONGEST_HOLD = 10.0
 """Seconds after which an upstream's keep-alives go on, or proxies would drop the quiet client."""
 _STREAM_HEADERS = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+_is_worth_passing = re.compile("^(x-)?request-id$|ratelimit").search
 
 
 class RelayOptions(TypedDict, total=False):
@@ -55,12 +57,6 @@ class RelayOptions(TypedDict, total=False):
     limits: Limits
     record: Recorder | None
     """Is given the upstream's side of each exchange."""
-
-
-class _Refused(RequestError):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 class _TappedCall(Call):
@@ -83,6 +79,7 @@ class Relay:
     Args:
         upstream: a provider, whose model replaces the client's; or a router, to choose by model.
         path: with its query, and still percent-encoded.
+        body: or the error to refuse the request with, if you have chosen not to read it.
         now: the time on the clock that will be given to `call`.
         created: the Unix time to report in the reply.
         caller: who is asking, for the `store`. By default it is the key that the client sent.
@@ -94,7 +91,7 @@ class Relay:
         method: str,
         path: str,
         headers: Headers,
-        body: bytes,
+        body: bytes | RequestError,
         *,
         now: float = 0.0,
         created: int = 0,
@@ -129,12 +126,15 @@ class Relay:
         self._held: list[bytes] | None = []
         """What has been written but not returned. `None` once the response has begun."""
         self._has_content = False
+        named = lower_case(headers)
+        self._user_agent = named.get("user-agent", "")
         try:
-            self._begin(Upstreams(upstream), method, lower_case(headers), body, caller)
+            if isinstance(body, RequestError):
+                raise body
+            self._begin(Upstreams(upstream), method, named, body, caller)
         except RequestError as error:
             self._call, self.error = None, error
-            status = error.status if isinstance(error, _Refused) else 400
-            self._answer_with(refusal(path, status, str(error)))
+            self._answer_with(refusal(path, error))
 
     @property
     def call(self) -> Call | None:
@@ -189,12 +189,12 @@ class Relay:
     ) -> None:
         path = self._path
         if headers.get("content-encoding", "identity") != "identity":
-            raise _Refused(415, "the request's body must not be compressed")
+            raise Refused(415, "the request's body must not be compressed")
         dialect = dialect_at(path) if method == "POST" else None
         if dialect is None:
             answer = own_answer(method, path, headers, body, upstreams.model_names())
             if answer is None:
-                raise _Refused(404, f"nothing is served at {method} {without_query(path)[:200]!a}")
+                raise Refused(404, f"nothing is served at {method} {without_query(path)[:200]!a}")
             self._answer_with(answer)
             return
         self.dialect = dialect.name
@@ -204,7 +204,7 @@ class Relay:
         provider = self.provider = upstreams.serving(request.model)
         if provider is None:
             known = ", ".join(upstreams.model_names())
-            raise _Refused(404, f"the model {(request.model or '')[:200]!a} is not one of: {known}")
+            raise Refused(404, f"the model {(request.model or '')[:200]!a} is not one of: {known}")
         # A vendor's own signatures can go to the client only if they could be no other's.
         is_native = dialect_named(provider.dialect).family == dialect.family
         self._is_sealed = not is_native or len(upstreams.signers_in(dialect.family)) > 1
@@ -268,6 +268,7 @@ class Relay:
             source=self._maker.dialect,
             seal=self._maker if self._is_sealed else None,
             request=self._request,
+            user_agent=self._user_agent,
             id=secrets.token_hex(12),
             created=self._created,
             limits=self._options.get("limits", DEFAULT_LIMITS),
@@ -297,7 +298,7 @@ class Relay:
         if not (self._held and is_due):
             return b""
         call.commit()
-        return self._begin_response(b"".join(self._held), now)
+        return self._begin_response(call, b"".join(self._held), now)
 
     def _fail_with_status(self, error: StreamError) -> bytes:
         self._encoder = self._new_encoder(stream=False)
@@ -305,10 +306,12 @@ class Relay:
         self.status, self.headers, self._held = self._encoder.status, self._encoder.headers, None
         return data
 
-    def _begin_response(self, data: bytes, now: float) -> bytes:
+    def _begin_response(self, call: Call, data: bytes, now: float) -> bytes:
         self._held = None
         self.seconds_to_first_byte = now - self._began_at
         self.headers = self._encoder.headers | (_STREAM_HEADERS if self._encoder.stream else {})
+        if self._may_pass:
+            self.headers |= {n: v for n, v in call.headers.items() if _is_worth_passing(n)}
         return data
 
     def _end(self, call: Call, now: float) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
+from ..json.codec import dumps
 from ..model.blocks import (
     INVENTED_ID_PREFIX,
     Image,
@@ -30,7 +31,7 @@ _ENTRY_BYTES = 1024
 
 @attrs.define
 class _Shelf:
-    """The replies that look alike, by their calls' ids. `None` marks ids that two of them had."""
+    """The replies that look alike, by their calls' ids. `None` is one that must not be given."""
 
     replies: dict[tuple[str, ...], Message | None] = attrs.Factory(dict)
     size: int = 0
@@ -51,14 +52,14 @@ class ReasoningStore:
         self._recent_size = 0
 
     def keep(self, key: bytes, reply: Message) -> None:
-        """File a reply, if it has anything that a client could lose."""
-        if not (reply.signatures or any(isinstance(b, Reasoning) for b in reply.blocks)):
-            return
+        """File a reply. Even one with no reasoning is noted, since another may look like it."""
         reply = Message(blocks=reply.blocks, origin=reply.origin, model=reply.model)
-        size = len(to_json(reply)) + _ENTRY_BYTES
+        has_more = reply.signatures or any(isinstance(b, Reasoning) for b in reply.blocks)
+        size = _ENTRY_BYTES + (len(dumps(to_json(reply))) if has_more else 0)
         shelf = self._used(key) or self._recent.setdefault(key, _Shelf())
         ids = _call_ids(reply)
-        if shelf.size + size > self._half or shelf.replies.setdefault(ids, reply) != reply:
+        fits = has_more and shelf.size + size <= self._half
+        if not fits or shelf.replies.setdefault(ids, reply) != reply:
             shelf.replies[ids] = None
             size = _ENTRY_BYTES
         shelf.size += size

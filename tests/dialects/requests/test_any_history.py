@@ -92,6 +92,10 @@ def _check_decoded(place, body, reply, own):
     # Ollama's "encrypted" reasoning is the reasoning's own text.
     signatures = [found for found in reply.signatures if own or found != reply.reasoning]
     sent = [json.dumps(signature) in text for signature in signatures]
+    if "claude" in place.model and reply.origin.provider in ("anthropic", "bedrock", "vertex"):
+        if not own and "claude" in (reply.model or ""):  # its hosts take each other's
+            assert all(sent) or not reply.ended_well
+            sent = []
     if not own:
         assert not any(sent)
     elif reply.ended_well:

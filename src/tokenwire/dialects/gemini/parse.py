@@ -31,7 +31,7 @@ from ...model.request import (
 )
 from ..requests.transcript import Transcript
 from .fields import ProtoFields
-from .schemas import json_schema
+from .schemas import json_schema, with_lower_case_types
 
 # Older clients give results a role of their own.
 _ROLE = Literal["user", "model", "function", "tool", ""]
@@ -111,7 +111,7 @@ def _schema(holder: ProtoFields, json_key: str, own_key: str) -> JSONObject | No
     """A schema that is either JSON Schema under one key, or Gemini's own under another."""
     schema: JSONObject | None = holder.take(json_key, dict)
     if holder.peek(own_key) is None:
-        return schema
+        return schema and with_lower_case_types(schema)
     return json_schema(holder.inner(own_key))
 
 

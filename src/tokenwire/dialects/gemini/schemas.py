@@ -42,6 +42,24 @@ def json_schema(schema: ProtoFields) -> JSONObject:
     return _or_null(converted) if is_nullable else converted
 
 
+def with_lower_case_types(schema: Any) -> Any:
+    """A JSON Schema in which "OBJECT" is "object". Gemini CLI sends the first."""
+    if isinstance(schema, list):
+        return [with_lower_case_types(inner) for inner in schema]
+    if not isinstance(schema, dict):
+        return schema
+    lowered = dict(schema)
+    if isinstance(schema.get("type"), str):
+        lowered["type"] = schema["type"].lower()
+    for key in ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf"):
+        if key in schema:
+            lowered[key] = with_lower_case_types(schema[key])
+    for key in ("properties", "$defs", "definitions"):
+        if isinstance(named := schema.get(key), dict):
+            lowered[key] = {name: with_lower_case_types(inner) for name, inner in named.items()}
+    return lowered
+
+
 def _type(schema: ProtoFields) -> str | list[str] | None:
     kind: str | list[str] = schema.take("type", str | list[str], "TYPE_UNSPECIFIED")
     if isinstance(kind, list):

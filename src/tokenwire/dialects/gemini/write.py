@@ -84,6 +84,8 @@ class GeminiWriter(Writer):
         return {"error": present(code=code, message=text, status=status, details=details or None)}
 
     def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
+        if "ai-sdk/" in self.user_agent:  # Vercel's reads only standard events, and skips bare JSON
+            return self.frame(body)
         # Bare JSON, as Gemini itself sends. Google's JavaScript client skips one after "data:".
         return dumps(body) + b"\n"
 

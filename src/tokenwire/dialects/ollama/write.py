@@ -37,7 +37,7 @@ class OllamaWriter(Writer):
         return not self.path.rstrip("/").endswith("/api/generate")
 
     def takes_image(self, image: Image) -> bool:
-        return bool(image.data)
+        return bool(image.data) and not self.has_usual_form  # a chat's clients would not see it
 
     def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
         assert not isinstance(block, ToolCall)

@@ -159,9 +159,15 @@ class ResponsesWriter(Writer):
     def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
         # The flat fields are the documented form, and the nested ones make the SDK raise.
         error = body["error"]
-        return self._event(
+        event = self._event(
             "error", code=error["code"], message=error["message"], param=None, error=error
         )
+        # Codex looks only for this one. A response's error has fewer codes.
+        code = "rate_limit_exceeded" if kind is ErrorKind.RATE_LIMITED else "server_error"
+        failed = self._response("failed", []) | {
+            "error": {"code": code, "message": error["message"]}
+        }
+        return event + self._event("response.failed", response=failed)
 
     def _added(self, item: JSONObject, part: JSONObject | None) -> bytes:
         index = len(self._items)

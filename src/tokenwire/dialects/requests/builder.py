@@ -171,7 +171,7 @@ class Builder(Settings):
                 found += [b.type for b in turn.blocks if isinstance(b, Opaque) and b.type in names]
         if found:
             what = f"the request's {found[0]}, which stands for content that another vendor has"
-            self.refuse(what, "send the whole conversation")
+            self.refuse(what, "send the whole conversation, as clients do with store: false")
 
     def _shared(self, system: Text) -> Text:
         """System text, less a line for another vendor, which would defeat the prefix cache."""
