@@ -16,6 +16,7 @@ from .report import Target, target_table
 from .timing import FULL, QUICK
 
 SUITES = "decode shapes worst requests drivers loop partial markup translate gateway cli".split()
+SUITES += ["replay"]
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 
 

@@ -13,7 +13,7 @@ import pytest
 from tokenwire import assistant, encode
 from tokenwire.captures import CapturedResponse, CaptureWriter, Chunk, Ending
 from tokenwire.cli import main
-from tokenwire.cli.serve import parse_fault, reply_of
+from tokenwire.cli.serve import parse_fault
 from tokenwire.testing import (
     Corrupt,
     Cut,
@@ -24,6 +24,7 @@ from tokenwire.testing import (
     NoResponse,
     Stall,
 )
+from tokenwire.testing.fake.replies import reply_of
 
 ONE, TWO = (encode("openai-chat", assistant(text)) for text in ("one", "two"))
 

@@ -1,133 +1,146 @@
 """Replays a capture to httpx or httpx2, and so to the official SDKs."""
 
-import collections
-import os
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, Unpack
 
 from ..extras import httpx_of, needs_extra
 from ..http.headers import CONNECTION_HEADERS
+from .adapting import Transport, request_of, stream_class
 from .content_type import content_type_of
-from .read import read_capture
+from .matching import Capture, Matcher, MatchOptions, UnmatchedRequest
+from .meaning import QUERY_HEADER
 from .response import FALLBACK_DIALECT, CapturedResponse
+
+_NOT_REPLAYED = (*CONNECTION_HEADERS, "content-encoding", QUERY_HEADER)
 
 
 def replay_transport(
-    capture: str | os.PathLike[str] | Iterable[CapturedResponse], *, speed: float | None = None
+    capture: Capture, *, speed: float | None = None, **options: Unpack[MatchOptions]
 ) -> "ReplayTransport":
-    """A transport for a sync or async client that answers each request with the next response.
+    """A transport for a sync or async client that answers each request as it was recorded.
+
+    A request is found by its method, its path and the meaning of its JSON. One that is not there
+    raises `UnmatchedRequest`. A file that holds no requests is replayed in order.
 
     Args:
         speed: 1 keeps the recorded pace and 2 doubles it. By default nothing waits.
+        options: `ignore`, `in_order`, `repeat` and `secrets`: see `MatchOptions`.
     """
     if speed is not None and not speed > 0:
         raise ValueError("speed must be above 0")
-    is_path = isinstance(capture, str | os.PathLike)
-    return ReplayTransport(read_capture(capture) if is_path else capture, speed)  # type: ignore[arg-type]
+    return ReplayTransport(Matcher(capture, **options), speed)
 
 
-class ReplayTransport:
-    """Serves httpx and httpx2 alike: each request shows which package its answer must be from."""
+class ReplayTransport(Transport):
+    """What `replay_transport` returns. Threads and tasks may share it."""
 
-    def __init__(self, responses: Iterable[CapturedResponse], speed: float | None) -> None:
+    def __init__(self, matcher: Matcher, speed: float | None) -> None:
         self.requests: list[Any] = []
         """Those that it has been sent."""
+        self._matcher = matcher
         self._speed = speed
-        self._responses: collections.deque[CapturedResponse] = collections.deque()
-        for response in responses:
-            response.keep()
-            self._responses.append(response)
+        self._unmatched: list[str] = []
 
     def handle_request(self, request: Any) -> Any:
+        """The recorded response, or the recorded failure raised as httpx's own error."""
         request.read()
-        playback = self._next(request)
-        time.sleep(playback.wait_for_head())
-        return playback.response()
+        return self._playback(request).response(request)
 
     async def handle_async_request(self, request: Any) -> Any:
+        """`handle_request` for an async client."""
         await request.aread()
-        playback = self._next(request)
-        await _sleep(playback.wait_for_head())
-        return playback.response()
+        return await self._playback(request).aresponse(request)
 
-    def _next(self, request: Any) -> "_Playback":
-        package = httpx_of(request)
+    def check(self) -> None:
+        """Raise `UnmatchedRequest` if any request had no match, since an app may swallow that."""
+        if self._unmatched:
+            raise UnmatchedRequest(self._unmatched[0])
+
+    def _playback(self, request: Any) -> "Playback":
         self.requests.append(request)
         try:
-            captured = self._responses.popleft()
-        except IndexError:
-            message = f"the capture has no response left for request {len(self.requests)}"
-            raise package.ConnectError(message) from None
-        return _Playback(captured, package, self._speed)
-
-    def close(self) -> None:
-        """There is nothing to let go of."""
-
-    async def aclose(self) -> None:
-        """There is nothing to let go of."""
-
-    def __enter__(self) -> "ReplayTransport":
-        return self
-
-    async def __aenter__(self) -> "ReplayTransport":
-        return self
-
-    def __exit__(self, *details: object) -> None:
-        self.close()
-
-    async def __aexit__(self, *details: object) -> None:
-        await self.aclose()
+            return Playback(self._matcher.take(request_of(request)), self._speed)
+        except UnmatchedRequest as error:
+            self._unmatched.append(str(error))
+            raise
 
 
-class _Playback:
+class Playback:
+    """One saved response on its way to a client, from the moment that this is made.
+
+    `at_end` is called if the client is still waiting when the response has no more to give.
+    """
+
     def __init__(
-        self, captured: CapturedResponse, package: ModuleType, speed: float | None
+        self,
+        captured: CapturedResponse,
+        speed: float | None,
+        at_end: Callable[[], None] = lambda: None,
     ) -> None:
-        self._captured = captured
-        self._package = package
+        self.captured = captured
+        self.at_end = at_end
         self._speed = speed
         self._start = time.monotonic()
 
-    def wait_for_head(self) -> float:
-        captured = self._captured
-        return self._wait(captured.head_time if captured.status else captured.ending.time)
-
-    def response(self) -> Any:
-        captured, package = self._captured, self._package
-        if captured.status is None:
-            timed_out = captured.ending.how == "timeout"
-            failure = package.ConnectTimeout if timed_out else package.ConnectError
-            raise failure(str(captured.ending.cause or "no response came"))
-        # A client checks the stream's class, which must be of its own package.
-        methods = {"__iter__": lambda _: self._chunks(), "__aiter__": lambda _: self._achunks()}
-        stream = type("Replay", (package.SyncByteStream, package.AsyncByteStream), methods)()
-        headers = [(k.encode(), v.encode()) for k, v in replay_headers(captured).items()]
-        return package.Response(captured.status, headers=headers, stream=stream)
-
-    def _chunks(self) -> Iterator[bytes]:
-        for chunk in self._captured.chunks:
-            if self._speed:
-                time.sleep(self._wait(chunk.time))
-            yield chunk.data
-        time.sleep(self._wait(self._captured.ending.time))
-        self._end()
-
-    async def _achunks(self) -> AsyncIterator[bytes]:
-        for chunk in self._captured.chunks:
-            if self._speed:
-                await _sleep(self._wait(chunk.time))
-            yield chunk.data
-        await _sleep(self._wait(self._captured.ending.time))
-        self._end()
-
-    def _wait(self, until: float | None) -> float:
+    def wait(self, until: float | None) -> float:
+        """The seconds from now to a recorded time."""
         if until is None or self._speed is None:
             return 0
         return max(self._start + until / self._speed - time.monotonic(), 0)
 
+    def wait_for_head(self) -> float:
+        """The seconds from now to the status, or to the failure that came in its place."""
+        captured = self.captured
+        return self.wait(captured.head_time if captured.status else captured.ending.time)
+
+    def response(self, request: Any) -> Any:
+        """The response to a blocking httpx client."""
+        time.sleep(self.wait_for_head())
+        return self._response(httpx_of(request))
+
+    async def aresponse(self, request: Any) -> Any:
+        """The response to an async httpx client."""
+        await _sleep(self.wait_for_head())
+        return self._response(httpx_of(request))
+
+    def _response(self, package: ModuleType) -> Any:
+        captured = self.captured
+        if captured.status is None:
+            self.at_end()
+            timed_out = captured.ending.how == "timeout"
+            failure = package.ConnectTimeout if timed_out else package.ConnectError
+            raise failure(str(captured.ending.cause or "no response came"))
+        body = stream_class(_ReplayedBody, package)(self, package)
+        headers = [(k.encode(), v.encode()) for k, v in replay_headers(captured).items()]
+        return package.Response(captured.status, headers=headers, stream=body)
+
+
+class _ReplayedBody:
+    def __init__(self, playback: Playback, package: ModuleType) -> None:
+        self._playback = playback
+        self._captured = playback.captured
+        self._package = package
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._captured.chunks:
+            if seconds := self._playback.wait(chunk.time):
+                time.sleep(seconds)
+            yield chunk.data
+        time.sleep(self._playback.wait(self._captured.ending.time))
+        self._end()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for chunk in self._captured.chunks:
+            if seconds := self._playback.wait(chunk.time):
+                await _sleep(seconds)
+            yield chunk.data
+        await _sleep(self._playback.wait(self._captured.ending.time))
+        self._end()
+
     def _end(self) -> None:
+        self._playback.at_end()
         ending = self._captured.ending
         if ending.how == "timeout":
             raise self._package.ReadTimeout(ending.detail)
@@ -144,8 +157,7 @@ async def _sleep(seconds: float) -> None:
 
 def replay_headers(captured: CapturedResponse) -> dict[str, str]:
     """The headers to send with the chunks, which have lost their framing and compression."""
-    headers = {k: v for k, v in captured.headers.items() if k not in CONNECTION_HEADERS}
-    headers.pop("content-encoding", None)
+    headers = {k: v for k, v in captured.headers.items() if k not in _NOT_REPLAYED}
     if "content-type" not in headers:
         dialect = captured.dialect or FALLBACK_DIALECT
         headers["content-type"] = content_type_of(dialect, captured.body)

@@ -13,17 +13,14 @@ from typing import Any
 import attrs
 import msgspec
 
-from ..captures import CapturedResponse
+from ..captures.matching import Matcher, UnmatchedRequest
 from ..captures.response import FALLBACK_DIALECT
-from ..captures.transport import replay_headers
-from ..http.headers import is_sendable
 from ..model.http import without_query
 from ..testing.fake import faults
-from ..testing.fake.faults import Fault, KeepAlives, NoResponse, Stall
+from ..testing.fake.faults import ErrorStatus, Fault, KeepAlives, NoResponse, Stall
 from ..testing.fake.provider import FakeProvider, ScriptEntry
-from ..testing.fake.replies import Raw, Reply
+from ..testing.fake.replies import Entry, reply_of
 from ..testing.fake.server import ReceivedRequest
-from ..testing.layout import Layout
 from .exits import Exit, UsageError
 from .inputs import above_zero, add_input_arguments, number, responses
 from .output.terminal import safe_line
@@ -34,7 +31,7 @@ FAULTS: dict[str, type[Fault]] = {
     "keep-alives": KeepAlives,
     "corrupt": faults.Corrupt,
     "error": faults.ErrorEvent,
-    "status": faults.ErrorStatus,
+    "status": ErrorStatus,
     "no-response": NoResponse,
 }
 
@@ -55,6 +52,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--delay", type=above_zero, metavar="S", help="send one frame every S seconds instead"
     )
     parser.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="FIELD",
+        help="a field of the request that may differ, such as model or messages.*.id",
+    )
+    parser.add_argument(
+        "--in-order", action="store_true", help="give the next response, whatever the request"
+    )
+    add_fault_argument(parser)
+    parser.add_argument(
+        "--run",
+        dest="client",
+        metavar="COMMAND",
+        help="run a shell command with TOKENWIRE_URL set, then stop and exit as it did",
+    )
+
+
+def add_fault_argument(parser: argparse.ArgumentParser) -> None:
+    """Add `--fault`, which gives `faults`: a list of faults and `None`s, or `None`."""
+    parser.add_argument(
         "--fault",
         dest="faults",
         type=parse_fault,
@@ -62,12 +80,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="F",
         help=f"{', '.join(FAULTS)} or none, with any settings after a colon; "
         "several take turns, one a request",
-    )
-    parser.add_argument(
-        "--run",
-        dest="client",
-        metavar="COMMAND",
-        help="run a shell command with TOKENWIRE_URL set, then stop and exit as it did",
     )
     parser.epilog = "example: --fault status:429,retry_after=1 --fault cut:event=3 --fault none"
 
@@ -95,14 +107,13 @@ def parse_fault(text: str) -> Fault | None:
 
 
 def run(args: argparse.Namespace) -> int:
-    replies, dialects = [], []
-    for response in responses(args):
-        replies.append(reply_of(response, args.speed, args.delay))
-        dialects.append(response.dialect)
-    fake = FakeProvider(
-        next(filter(None, dialects), FALLBACK_DIALECT), host=args.host, port=args.port
-    )
-    fake.add(_script(fake, replies, args.faults or [None]))
+    # The server answers nothing but POST, so in order it must not count on anything else.
+    saved = (r for r in responses(args) if r.request is None or r.request.method == "POST")
+    matcher = Matcher(saved, ignore=args.ignore, in_order=args.in_order, repeat=True, any_base=True)
+    answers = _Answers(matcher, args)
+    dialect = next(filter(None, (each.dialect for each in matcher.responses)), FALLBACK_DIALECT)
+    fake = FakeProvider(dialect, host=args.host, port=args.port)
+    fake.add(_script(fake, answers))
     try:
         fake.start()
     except OSError as error:
@@ -112,53 +123,46 @@ def run(args: argparse.Namespace) -> int:
             status = subprocess.call(
                 args.client, shell=True, env=os.environ | {"TOKENWIRE_URL": fake.url}
             )
+            if status == 0 and answers.has_refused:  # the command has swallowed the error
+                return Exit.CHECK_FAILED
             return status if status >= 0 else 128 - status
         print(fake.url, flush=True)
-        count = f"{len(replies)} {fake.dialect} response{'s' * (len(replies) != 1)}"
-        print(f"serving {count} on any path; Ctrl-C stops", file=sys.stderr)
+        count = len(matcher.responses)
+        what = f"{count} {dialect} response{'s' * (count != 1)}"
+        print(f"serving {what}; Ctrl-C stops", file=sys.stderr)
         threading.Event().wait()
     return Exit.COMPLETE
 
 
-def _script(
-    fake: FakeProvider, replies: list[Reply], chosen: list[Fault | None]
-) -> Iterator[ScriptEntry]:
-    """The responses in a ring. One that a fault spoils comes again, as a retry would need."""
-    place = 0
-    for fault in itertools.cycle(chosen):
-        fake.requests.clear()  # nobody reads them, and the server may run for days
+class _Answers:
+    """Finds each request's response, gives it the next fault, and logs what it did."""
 
-        def answer(
-            request: ReceivedRequest, place: int = place, fault: Fault | None = fault
-        ) -> Reply:
-            note = f"POST {without_query(request.path)}: response {place + 1}"
+    def __init__(self, matcher: Matcher, args: argparse.Namespace) -> None:
+        self.has_refused = False
+        self._matcher = matcher
+        self._replies = {each: reply_of(each, args.speed, args.delay) for each in matcher.responses}
+        self._faults = itertools.cycle(args.faults or [None])
+        self._lock = threading.Lock()
+
+    def __call__(self, request: ReceivedRequest) -> Entry:
+        with self._lock:
+            try:
+                response = self._matcher.take(request.as_sent())
+            except UnmatchedRequest as error:
+                self.has_refused = True
+                print(error, file=sys.stderr)
+                return ErrorStatus(400, message=str(error))  # which no client retries
+            fault = next(self._faults)
+            only_delays = isinstance(fault, Stall | KeepAlives) and fault.seconds is not None
+            if fault is not None and not only_delays:
+                self._matcher.put_back(response)
+            note = f"POST {without_query(request.path)}: response {response.number}"
             print(safe_line(f"{note}, {fault}" if fault else note), file=sys.stderr)
-            reply = replies[place]
-            return attrs.evolve(reply, fault=reply.fault or fault)
-
-        yield answer
-        if fault is None or (isinstance(fault, Stall | KeepAlives) and fault.seconds is not None):
-            place = (place + 1) % len(replies)
+        reply = self._replies[response]
+        return attrs.evolve(reply, fault=reply.fault or fault)
 
 
-def reply_of(response: CapturedResponse, speed: float, delay: float | None = None) -> Reply:
-    """A saved response, with its chunks, its pace and its ending."""
-    chunks, ending = response.chunks, response.ending
-    if response.status is None:
-        return Reply(fault=NoResponse((ending.time or 0) / speed))
-    # A saved time that is missing, or runs backwards, means no wait.
-    saved = (response.head_time, *(chunk.time for chunk in chunks), ending.time)
-    times = itertools.accumulate((time or 0 for time in saved), max, initial=0.0)
-    wait, *gaps = ((later - earlier) / speed for earlier, later in itertools.pairwise(times))
-    timed = list(zip(gaps, [*(chunk.data for chunk in chunks), b""], strict=True))
-    if delay is not None:
-        frames = Layout(response.dialect or FALLBACK_DIALECT, response.body).frames()
-        wait, timed = 0, [(delay, frame) for frame in frames]
-    headers = {n: v for n, v in replay_headers(response).items() if is_sendable(n, v)}
-    raw = Raw(
-        timed,
-        status=response.status,
-        headers=headers,
-        ending="end" if response.ended_cleanly else "close",
-    )
-    return Reply(raw, wait=wait)
+def _script(fake: FakeProvider, answers: _Answers) -> Iterator[ScriptEntry]:
+    while True:
+        fake.requests.clear()  # nobody reads them, and the server may run for days
+        yield answers

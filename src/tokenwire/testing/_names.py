@@ -16,7 +16,11 @@ from .fake.faults import (
     NoResponse as NoResponse,
     Stall as Stall,
 )
-from .fake.provider import FakeProvider as FakeProvider, ScriptError as ScriptError
+from .fake.provider import (
+    FakeProvider as FakeProvider,
+    ScriptError as ScriptError,
+    replay_script as replay_script,
+)
 from .fake.replies import (
     Raw as Raw,
     Reply as Reply,

@@ -1,11 +1,13 @@
 """A provider on loopback that plays a script."""
 
 import collections
+import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Self, TypeAlias, TypeGuard, Unpack, cast
 
+from ...captures.matching import Capture, Matcher, MatchOptions
 from ...dialects.dialect import path_ends_in
 from ...dialects.registry import dialect_named
 from ...model.http import without_query
@@ -29,8 +31,9 @@ class ScriptError(AssertionError):
 class FakeProvider:
     """Answers each POST, on any path, with the next entry of a script. Use it in a `with`.
 
-    An entry is text, a `Message`, a `Reply`, a `Raw` body, a fault, or a function from the request
-    to one of those. A request past the script's end gets a 400, and `close` raises `ScriptError`.
+    An entry is text, a `Message`, a `Reply`, a `Raw` body, a captured response, a fault, or a
+    function from the request to one of those. A request past the script's end gets a 400, and
+    `close` raises `ScriptError`.
     """
 
     def __init__(
@@ -125,6 +128,16 @@ class FakeProvider:
             f"the script ran out: it had {self._played} of the replies needed, "
             f"and none for POST {without_query(request.path)}"
         )
+
+
+def replay_script(capture: Capture, **options: Unpack[MatchOptions]) -> Script:
+    """A script with no end, which answers each request as a capture has it, in any order.
+
+    It takes the options of `replay_transport`. A request with no match gets a 400 that shows the
+    difference, and closing the `FakeProvider` raises `UnmatchedRequest`.
+    """
+    matcher = Matcher(capture, any_base=True, **options)
+    return itertools.repeat(lambda request: matcher.take(request.as_sent()))
 
 
 def entries_of(script: Script) -> Iterator[ScriptEntry]:

@@ -1,5 +1,6 @@
 """The entries of a script, and the response that each one stands for."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,6 +10,8 @@ import attrs
 
 from ...assembly.budget import Budget
 from ...captures.content_type import content_type_of
+from ...captures.response import FALLBACK_DIALECT, CapturedResponse
+from ...captures.transport import replay_headers
 from ...dialects.errors import classify
 from ...dialects.registry import dialect_named
 from ...dialects.writer import Writer
@@ -71,7 +74,11 @@ class Raw:
     ending: BodyEnd = attrs.field(default="end", kw_only=True, validator=is_ending)
 
 
-def _message(message: str | bytes | Message | Raw) -> Message | Raw:
+def _message(message: str | bytes | Message | Raw | CapturedResponse) -> Message | Raw:
+    if isinstance(message, CapturedResponse):
+        if message.status is None:
+            raise ValueError("no response came in this attempt, so there is none to change")
+        return reply_of(message).message
     if isinstance(message, str):
         return assistant(message)
     if isinstance(message, bytes):
@@ -82,7 +89,8 @@ def _message(message: str | bytes | Message | Raw) -> Message | Raw:
         raise TypeError(f"{message.__name__} is a class: write {message.__name__}(...)")
     if not isinstance(message, Message | Raw):
         raise TypeError(
-            f"a reply is a str, bytes, a Message, a Raw or a fault, not a {type(message).__name__}"
+            f"a reply is a str, bytes, a Message, a Raw, a captured response or a fault, "
+            f"not a {type(message).__name__}"
         )
     return message
 
@@ -110,13 +118,44 @@ class Reply:
             raise TypeError(f"{fault!r} is not a fault, such as Cut() or ErrorStatus(429)")
 
 
-Entry: TypeAlias = str | bytes | Message | Raw | Reply | Fault
+Entry: TypeAlias = str | bytes | Message | Raw | CapturedResponse | Reply | Fault
 
 
 def as_reply(entry: Entry) -> Reply:
     if isinstance(entry, Reply):
         return entry
+    if isinstance(entry, CapturedResponse):
+        return reply_of(entry)
     return Reply(fault=entry) if isinstance(entry, Fault) else Reply(entry)
+
+
+def reply_of(
+    response: CapturedResponse, speed: float = math.inf, delay: float | None = None
+) -> Reply:
+    """A saved response, with its chunks, its pace and its ending.
+
+    The pace is multiplied by `speed`, so by default nothing waits. `delay` replaces it with that
+    many seconds before each frame.
+    """
+    chunks, ending = response.chunks, response.ending
+    if response.status is None:
+        return Reply(fault=NoResponse((ending.time or 0) / speed))
+    # A saved time that is missing, or runs backwards, means no wait.
+    saved = (response.head_time, *(chunk.time for chunk in chunks), ending.time)
+    times = itertools.accumulate((time or 0 for time in saved), max, initial=0.0)
+    wait, *gaps = ((later - earlier) / speed for earlier, later in itertools.pairwise(times))
+    timed = list(zip(gaps, [*(chunk.data for chunk in chunks), b""], strict=True))
+    if delay is not None:
+        frames = Layout(response.dialect or FALLBACK_DIALECT, response.body).frames()
+        wait, timed = 0, [(delay, frame) for frame in frames]
+    headers = {n: v for n, v in replay_headers(response).items() if is_sendable(n, v)}
+    raw = Raw(
+        timed,
+        status=response.status,
+        headers=headers,
+        ending="end" if response.ended_cleanly else "close",
+    )
+    return Reply(raw, wait=wait)
 
 
 @attrs.frozen

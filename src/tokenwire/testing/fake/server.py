@@ -17,7 +17,7 @@ from typing import Any
 import attrs
 import h11
 
-from ...model.http import RequestHeaders, without_query
+from ...model.http import HTTPRequest, RequestHeaders, without_query
 from .replies import Pause, Response
 
 MAX_REQUEST_BYTES = 256 << 20
@@ -48,6 +48,11 @@ class ReceivedRequest:
     def json(self) -> Any:
         """The body, parsed."""
         return json.loads(self.body)
+
+    def as_sent(self) -> HTTPRequest:
+        """The request in the form that a client builds and a capture holds."""
+        url = f"http://localhost{self.path}" if self.path.startswith("/") else self.path
+        return HTTPRequest(self.method, url, self.headers, self.body)
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -1,0 +1,186 @@
+"""What a request means, as a value that can be looked up, and how two such values differ.
+
+These two bodies have one meaning, since key order, spacing, escapes and the spelling of a number
+say nothing:
+
+    {"model": "m", "temperature": 1.0, "user": "caf\\u00e9"}
+    {"user":"café","temperature":1,"model":"m"}
+
+The host and the headers are no part of it. They hold ports, keys and versions, which change from
+one machine to the next.
+"""
+
+import hashlib
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import msgspec
+
+from ..model.http import HTTPRequest
+from .response import dialect_of_request
+
+Ignored: TypeAlias = str | re.Pattern[str]
+"""A field, such as "metadata.user_id" or "messages.*.id", or a pattern of text in any string."""
+
+QUERY_HEADER = "x-tokenwire-query"
+"""A capture keeps no query values, so the recorder adds `query_digest` to the response as this."""
+
+_MOST_DIFFERENCES = 8
+_SHOWN_CHARACTERS = 100
+_CONTEXT_CHARACTERS = 30
+_ABSENT = object()
+_is_credential = re.compile(
+    r"(?i)(auth|credential|key|password|secret|sig|signature|token)$"
+).search
+
+
+def _number(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+_parse = msgspec.json.Decoder(float_hook=_number).decode
+_in_sorted_order = msgspec.json.Encoder(order="sorted").encode
+
+
+class Meaning(NamedTuple):
+    """Equal for two requests that ask the same thing."""
+
+    method: str
+    path: str
+    query: str
+    body: bytes
+
+
+class Interpreter:
+    """Finds the meaning of requests, less the parts that the caller wants ignored."""
+
+    def __init__(self, ignore: Ignored | Iterable[Ignored] = ()) -> None:
+        self._fields: list[list[str]] = []
+        self._patterns: list[re.Pattern[str]] = []
+        for ignored in [ignore] if isinstance(ignore, str | re.Pattern) else ignore:
+            if isinstance(ignored, str):
+                self._fields.append(ignored.split("."))
+            elif isinstance(ignored, re.Pattern):
+                self._patterns.append(ignored)
+            else:
+                raise TypeError(f"ignore takes names of fields and re patterns, not {ignored!r}")
+
+    def meaning(self, request: HTTPRequest, query: str | None = None) -> Meaning:
+        """`query` is the digest that was recorded, if the URL has since been redacted."""
+        path = self._without_patterns(unquote(urlsplit(request.url).path))
+        query = query or query_digest(request)
+        return Meaning(request.method.upper(), path, query, self._body(request.body))
+
+    def _body(self, body: bytes) -> bytes:
+        try:
+            value = _parse(body)
+            for field in self._fields:
+                _remove(value, field)
+            return _in_sorted_order(self._without_patterns(value) if self._patterns else value)
+        except (ValueError, RecursionError):  # it is not JSON, so only its bytes can be compared
+            return _without_boundary(body)
+
+    def _without_patterns(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self._without_patterns(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._without_patterns(item) for item in value]
+        if isinstance(value, str):
+            for pattern in self._patterns:
+                value = pattern.sub("", value)
+        return value
+
+
+def _remove(value: Any, field: list[str]) -> None:
+    """Take a field out of parsed JSON. An item of a list leaves a null, so no other one moves."""
+    step, *rest = field
+    if not isinstance(value, dict | list):
+        return
+    places: list[Any] = list(value if isinstance(value, dict) else range(len(value)))
+    for place in places:
+        if step not in ("*", str(place)):
+            continue
+        if rest:
+            _remove(value[place], rest)
+        elif isinstance(value, dict):
+            del value[place]
+        else:
+            value[place] = None
+
+
+def _without_boundary(body: bytes) -> bytes:
+    """A multipart upload begins with its boundary, which is new each time (RFC 2046, 5.1.1)."""
+    boundary = re.match(rb"(--[ -~]{1,70})\r\n", body)
+    return body.replace(boundary[1], b"--") if boundary else body
+
+
+def query_digest(request: HTTPRequest) -> str:
+    """What tells `/weather?city=Oslo` from `/weather?city=Rome`, and gives away neither.
+
+    It leaves out credentials, and is empty for a call to a model, whose query asks nothing.
+    """
+    if "?" not in request.url or dialect_of_request(request):
+        return ""
+    pairs = parse_qsl(urlsplit(request.url).query, keep_blank_values=True)
+    asked = sorted(pair for pair in pairs if not _is_credential(pair[0]))
+    return hashlib.sha256(ascii(asked).encode()).hexdigest()[:12] if asked else ""
+
+
+def differences(recorded: Meaning, sent: Meaning) -> list[str]:
+    """Lines that show the first few places where two requests differ, safe for a terminal."""
+    found = itertools.chain(
+        _differing(recorded.method, sent.method, "the method"),
+        _differing(recorded.path, sent.path, "the path"),
+        _differing(recorded.query, sent.query, "the query's digest"),
+        _differing(_value_of(recorded.body), _value_of(sent.body), ""),
+    )
+    lines = []
+    for field, old, new in itertools.islice(found, _MOST_DIFFERENCES):
+        start = max(_first_difference(old, new) - _CONTEXT_CHARACTERS, 0)
+        lines.append(f"  {repr(field)[1:-1] or 'the body'}")
+        lines.append(f"    recorded: {_excerpt(old, start)}")
+        lines.append(f"    sent:     {_excerpt(new, start)}")
+    if next(found, None):
+        lines.append("  and more")
+    return lines
+
+
+def _value_of(body: bytes) -> Any:
+    try:
+        return _parse(body)
+    except (ValueError, RecursionError):
+        return body.decode(errors="backslashreplace")
+
+
+def _differing(old: Any, new: Any, field: str) -> Iterator[tuple[str, Any, Any]]:
+    """Each field that differs, named as `ignore` takes it, with its two values."""
+    prefix = f"{field}." if field else ""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            yield from _differing(old.get(name, _ABSENT), new.get(name, _ABSENT), prefix + name)
+    elif isinstance(old, list) and isinstance(new, list):
+        pairs = itertools.zip_longest(old, new, fillvalue=_ABSENT)
+        for index, (old_item, new_item) in enumerate(pairs):
+            yield from _differing(old_item, new_item, f"{prefix}{index}")
+    elif old != new or type(old) is not type(new):  # in Python, True equals 1
+        yield field, old, new
+
+
+def _first_difference(old: Any, new: Any) -> int:
+    if not (isinstance(old, str) and isinstance(new, str)):
+        return 0
+    unequal = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(unequal, min(len(old), len(new)))
+
+
+def _excerpt(value: Any, start: int) -> str:
+    if value is _ABSENT:
+        return "nothing"
+    text = value if isinstance(value, str) else repr(value)
+    end = start + _SHOWN_CHARACTERS
+    shown = repr(text[start:end]) if isinstance(value, str) else text[:end]
+    return f"{'...' if start else ''}{shown}{'...' if end < len(text) else ''}"
