@@ -17,8 +17,9 @@ from tests.support.capture_files import (
     exchange,
     read,
 )
+from tests.support.recorded import recorded
 from tokenwire import assistant, encode
-from tokenwire.captures import replay_transport
+from tokenwire.captures import UnmatchedRequest, replay_transport
 
 URL = "http://127.0.0.1:9"
 ASK = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
@@ -36,7 +37,7 @@ def test_the_anthropic_sdk_reads_a_bare_body():
 
 def test_the_async_openai_sdk_reads_each_turn():
     async def main():
-        transport = replay_transport(STORED / "capture-v1-tools.jsonl")
+        transport = replay_transport(STORED / "capture-v1-tools.jsonl", in_order=True)
         http = openai.DefaultAsyncHttpxClient(transport=transport, trust_env=False)
         async with openai.AsyncOpenAI(base_url=URL, api_key="dummy", http_client=http) as client:
             for _ in range(2):
@@ -53,12 +54,12 @@ def test_the_async_openai_sdk_reads_each_turn():
 def test_chunks_and_failures_come_as_recorded(package):
     responses = read(STORED / "capture-v1-killed.jsonl")
     chunks = []
-    with package.Client(transport=replay_transport(responses)) as client:
+    with package.Client(transport=replay_transport(responses, in_order=True)) as client:
         with client.stream("POST", URL) as response, pytest.raises(package.RemoteProtocolError):
             chunks.extend(response.iter_raw())
         with pytest.raises(package.ConnectError, match="no response from"):
             client.post(URL)
-        with pytest.raises(package.ConnectError, match="no response left for request 3"):
+        with pytest.raises(UnmatchedRequest, match="the capture has 2 for it"):
             client.post(URL)
     assert chunks == [chunk.data for chunk in responses[0].chunks]
 
@@ -101,3 +102,26 @@ def test_pace(monkeypatch):
     transport = replay_transport(read(capture(*exchange((2, b":"), (10, b"\n")))), speed=2)
     with httpx.Client(transport=transport).stream("POST", URL) as response:
         assert [clock[-1] for _ in response.iter_raw()] == [1, 5]
+
+
+@packages
+def test_concurrent_calls_get_their_own_answers(package):
+    calls = [({"ask": text}, text.encode()) for text in "CBA"]
+
+    async def main():
+        async with package.AsyncClient(transport=replay_transport(recorded(*calls))) as client:
+            posts = (client.post(f"{URL}/v1/chat/completions", json={"ask": t}) for t in "ABC")
+            return [response.text for response in await asyncio.gather(*posts)]
+
+    assert asyncio.run(main()) == ["A", "B", "C"]
+
+
+def test_a_mismatch_that_an_sdk_wrapped_is_still_shown():
+    transport = replay_transport(recorded((ASK, THINKING)))
+    transport.check()
+    http = anthropic.DefaultHttpxClient(transport=transport, trust_env=False)
+    client = anthropic.Anthropic(base_url=URL, api_key="dummy", http_client=http, max_retries=0)
+    with pytest.raises((anthropic.APIConnectionError, UnmatchedRequest)):
+        client.messages.create(**ASK | {"max_tokens": 10})
+    with pytest.raises(UnmatchedRequest, match=r"max_tokens\n +recorded: 9\n +sent: +10"):
+        transport.check()

@@ -10,6 +10,7 @@ import time
 import openai
 import pytest
 
+from tests.support.recorded import recorded
 from tokenwire import assistant, encode
 from tokenwire.captures import CapturedResponse, CaptureWriter, Chunk, Ending
 from tokenwire.cli import main
@@ -62,10 +63,10 @@ def serving(*arguments):
             server.kill()
 
 
-def post(url):
+def post(url, body=b"{}"):
     connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=60)
     with contextlib.closing(connection):
-        connection.request("POST", "/v1/chat/completions?key=dummy-key", b"{}")
+        connection.request("POST", "/v1/chat/completions?key=dummy-key", body)
         response = connection.getresponse()
         return response, response.read()
 
@@ -179,3 +180,21 @@ def test_a_port_in_use_is_named(tmp_path, capsys):
         port = fake.url.rpartition(":")[2]
         assert main(["serve", saved(tmp_path, captured([(ONE,)])), "--port", port]) == 2
     assert f"cannot listen on 127.0.0.1:{port}" in capsys.readouterr().err
+
+
+def test_requests_are_matched_and_a_spoilt_response_comes_again(tmp_path, capfd):
+    path = saved(tmp_path, *recorded(({"ask": 1, "id": "a"}, ONE), ({"ask": 2, "id": "b"}, TWO)))
+    with serving(path, "--ignore=id", "--fault=cut:byte=9", "--fault=none") as url:
+        assert [post(url, b'{"ask": 2}')[1] for _ in range(4)] == [TWO[:9], TWO] * 2
+        response, body = post(url, b'{"ask": 3}')
+    assert response.status == 400 and b"recorded: 1" in body
+    assert "sent:     3" in capfd.readouterr().err
+
+
+def test_run_fails_on_a_mismatch_that_the_command_swallowed(tmp_path):
+    path = saved(tmp_path, *recorded(({"ask": 1}, ONE)))
+    code = """import contextlib, os, urllib.request
+with contextlib.suppress(OSError): urllib.request.urlopen(os.environ["TOKENWIRE_URL"], b"{}")"""
+    client = shlex.join([sys.executable, "-c", code])
+    assert main(["serve", path, "--run", client]) == 1
+    assert main(["serve", path, "--in-order", "--run", client]) == 0

@@ -12,6 +12,7 @@ one machine to the next.
 
 import hashlib
 import itertools
+import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
@@ -25,7 +26,7 @@ from .response import dialect_of_request
 Ignored: TypeAlias = str | re.Pattern[str]
 """A field, such as "metadata.user_id" or "messages.*.id", or a pattern of text in any string."""
 
-QUERY_HEADER = "x-tokenwire-query"
+QUERY_HEADER = "x-recorded-query"
 """A capture keeps no query values, so the recorder adds `query_digest` to the response as this."""
 
 _MOST_DIFFERENCES = 8
@@ -39,6 +40,8 @@ _is_credential = re.compile(
 
 def _number(text: str) -> float:
     number = float(text)
+    if math.isinf(number):  # it would be written out as null
+        raise ValueError("the number is too large")
     return int(number) if number.is_integer() else number
 
 
@@ -119,7 +122,7 @@ def _without_boundary(body: bytes) -> bytes:
 
 
 def query_digest(request: HTTPRequest) -> str:
-    """What tells `/weather?city=Oslo` from `/weather?city=Rome`, and gives away neither.
+    """What tells `/weather?city=Oslo` from `/weather?city=Rome` in a capture that saves neither.
 
     It leaves out credentials, and is empty for a call to a model, whose query asks nothing.
     """
