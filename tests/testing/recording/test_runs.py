@@ -82,7 +82,7 @@ def test_the_modes(run, fake, tmp_path):
 
 def test_names_settings_and_swallowed_mismatches(run, fake, tmp_path):
     tests = """
-import re, urllib.request
+import re, unittest, urllib.request
 WORD = %r
 
 class TestIt:
@@ -110,15 +110,20 @@ def test_other_library(llm_recording):
 
 @pytest.mark.llm_recording(record_mode="all")
 def test_mistake(): pass
+
+@pytest.mark.llm_faults
+class TestOld(unittest.TestCase):
+    def test_case(self): pass
 """
     run(tests % "first", "--llm-record=once")
     assert len(files(tmp_path)) == 5 and "own.jsonl" in files(tmp_path)
     assert files(tmp_path)[0].startswith("TestIt.test_named[a-b]-")
     fake.requests.clear()
     failed = {name: text for name, text in run(tests % "second").items() if text}
-    assert failed.keys() == {"test_swallows", "test_other_library", "test_mistake"}
+    assert failed.keys() == {"test_swallows", "test_other_library", "test_mistake", "test_case"}
     assert failed["test_swallows"].startswith("failure") and "'second'" in failed["test_swallows"]
     assert "tried to connect" in failed["test_other_library"]
+    assert "not a TestCase" in failed["test_case"]
     assert "not 'record_mode'" in failed["test_mistake"]
     assert len(fake.requests) == 1
 

@@ -86,6 +86,8 @@ class Run:
     def __init__(
         self, request: pytest.FixtureRequest, variant: Variant | None, defaults: dict[str, Any]
     ) -> None:
+        if variant is None and request.node.get_closest_marker("llm_faults"):
+            raise TypeError("llm_faults needs a test that pytest can parametrize, not a TestCase")
         self.outcomes: list[str] = []
         """What pytest has reported of the test's body, and of any subtests."""
         self._item = request.node
