@@ -1,7 +1,10 @@
 """What recording adds to an SDK's call, and what replay costs as a capture grows."""
 
 import contextlib
+import functools
 import json
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -27,14 +30,16 @@ from ..timing import Contender, check, plain, race
 
 PACKAGES = ("openai", "httpx", "vcrpy")
 URL = f"{sdks.URL}/v1/chat/completions"
+KEY = "sk-dummy-" + "k3Y" * 14
+"""Shaped like a real one, so that the recorder has to look for it in the reply."""
 ASKED = 20
 """How many of a capture's calls are replayed in one sample."""
 
 
-def sdk_reader(transport):
+def sdk_reader(url, transport):
     """A function that streams one reply through the openai SDK, and returns its text."""
     http = httpx2.Client(transport=transport)
-    client = openai.OpenAI(api_key="sk-dummy-" + "k3Y" * 14, base_url=sdks.URL, http_client=http)
+    client = openai.OpenAI(api_key=KEY, base_url=url, http_client=http)
 
     def read():
         chunks = client.chat.completions.create(model="m", messages=messages(0), stream=True)
@@ -43,23 +48,44 @@ def sdk_reader(transport):
     return read
 
 
-def recording(deltas, folder, effort):
+@contextlib.contextmanager
+def mocked(stream, folder):
+    """A URL and a transport that cost nothing, which leaves the SDK at its cheapest."""
+    headers = {"content-type": "text/event-stream"}
+    yield (
+        sdks.URL,
+        httpx2.MockTransport(
+            lambda request: httpx2.Response(200, headers=headers, content=iter(stream.frames))
+        ),
+    )
+
+
+@contextlib.contextmanager
+def served(stream, folder, delay):
+    """A URL and a transport for another process, which waits `delay` seconds before each event."""
+    (folder / "reply.sse").write_bytes(stream.body)
+    command = [sys.executable, "-m", "tokenwire", "serve", folder / "reply.sse", f"--delay={delay}"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen(command, **pipes) as server, httpx2.HTTPTransport() as transport:
+        try:
+            yield server.stdout.readline().strip(), transport
+        finally:
+            server.kill()
+
+
+def recording(source, deltas, folder, effort):
     """The seconds of one call: alone, recorded by us, and recorded by vcrpy."""
     stream = streams.generated("openai-chat", [streams.prose("openai-chat", deltas)])
-    headers = {"content-type": "text/event-stream"}
-    mock = httpx2.MockTransport(
-        lambda request: httpx2.Response(200, headers=headers, content=iter(stream.frames))
-    )
-    alone = sdk_reader(mock)
+    with source(stream, folder) as (url, transport), CaptureWriter(folder / "call.jsonl") as writer:
+        alone = sdk_reader(url, transport)
 
-    def with_vcrpy():
-        # It writes its file on leaving, so that is part of recording.
-        (folder / "call.yaml").unlink(missing_ok=True)
-        with vcr.use_cassette(folder / "call.yaml"):
-            return alone()
+        def with_vcrpy():
+            # It writes its file on leaving, so that is part of recording.
+            (folder / "call.yaml").unlink(missing_ok=True)
+            with vcr.use_cassette(folder / "call.yaml"):
+                return alone()
 
-    with CaptureWriter(folder / "call.jsonl") as writer:
-        works = [alone, sdk_reader(record_transport(writer, mock)), with_vcrpy]
+        works = [alone, sdk_reader(url, record_transport(writer, transport)), with_vcrpy]
         contenders = {n: plain(work, stream.content[0]) for n, work in enumerate(works)}
         took = race(contenders, effort).values()
     check("the capture", next(read_capture(folder / "call.jsonl")).body, stream.body)
@@ -136,16 +162,22 @@ def theirs(calls, folder, effort):
 
 
 def run(effort):
-    header = ["Deltas", "SDK alone", "with tokenwire", "ratio", "with vcrpy", "ratio"]
-    table, added = Table("CPU milliseconds of one call:", header), {}
-    with tempfile.TemporaryDirectory() as folder:
-        for deltas in (20, 200, 2000):
-            alone, recorded, peer = recording(deltas, Path(folder), effort)
+    header = ["Source", "Deltas", "SDK alone", "with tokenwire", "ratio", "with vcrpy", "ratio"]
+    table = Table("CPU milliseconds of one call:", header)
+    sources = {
+        "200 events a second": (functools.partial(served, delay=0.005), (20, 200)),
+        "a mock transport": (mocked, (20, 2000)),
+    }
+    for name, (source, sizes) in sources.items():
+        added = {}
+        for deltas in sizes:
+            with tempfile.TemporaryDirectory() as folder:
+                alone, recorded, peer = recording(source, deltas, Path(folder), effort)
             added[f"{deltas:,} deltas"] = recorded / alone
             cells = [figure(alone, 1e3), figure(recorded, 1e3), times(recorded / alone)]
-            table.rows.append([f"{deltas:,}", *cells, figure(peer, 1e3), times(peer / alone)])
+            table.rows.append([name, f"{deltas:,}", *cells, figure(peer, 1e3), times(peer / alone)])
+        yield Target(f"The SDK's CPU, recorded / alone: {name}", added, floor=1.1, at_most=True)
     yield table
-    yield Target("The openai SDK's CPU, recorded / alone", added, floor=1.1, at_most=True)
 
     header = ["Calls", "load", "a call", "no match", "vcrpy: load", "vcrpy: a call"]
     table, hits = Table("CPU milliseconds to replay, with the client's own work:", header), {}
