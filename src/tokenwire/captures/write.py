@@ -1,5 +1,6 @@
 """Writes our own format."""
 
+import collections
 import datetime
 import itertools
 import os
@@ -18,6 +19,9 @@ from .file import CaptureFile
 from .formats.records import Begin, Data, End, Head
 from .redact import Secrets
 from .response import CapturedResponse, Chunk, Ending
+
+_BATCH_CHUNKS = 256
+_BATCH_SECONDS = 1.0
 
 
 class CaptureWriter:
@@ -114,6 +118,8 @@ class _Attempt:
         self._start = start or 0.0
         self._secrets = Secrets(writer._secrets)
         self._coverer = ChunkCoverer(self._secrets)
+        self._batch: collections.deque[tuple[bytes, float]] = collections.deque()
+        self._batch_due = self._start + _BATCH_SECONDS
         if request is not None:
             request = self._secrets.clean_request(request)
             begin.method, begin.url = request.method, request.url
@@ -129,6 +135,21 @@ class _Attempt:
 
     def data(self, chunk: bytes, now: float) -> None:
         self.chunk(bytes(chunk), now - self._start)
+
+    def batched_data(self, chunk: bytes, now: float) -> None:
+        """`data`, but written about once a second and at the end.
+
+        A process that wakes for each chunk has cold caches, so that costs several times less.
+        """
+        self._batch.append((chunk, now))
+        if now >= self._batch_due or len(self._batch) >= _BATCH_CHUNKS:
+            self._batch_due = now + _BATCH_SECONDS
+            self._write_batch()
+
+    def _write_batch(self) -> None:
+        with self._attempts.lock:
+            while self._batch:
+                self.data(*self._batch.popleft())
 
     def end(self, how: How, detail: str, now: float, *, deadline: str | None = None) -> None:
         self.finish(Ending(how, detail, now - self._start, deadline))
@@ -148,6 +169,7 @@ class _Attempt:
     def finish(self, ending: Ending) -> None:
         time, detail = _rounded(ending.time), self._secrets.clean_text(ending.detail)
         with self._attempts.lock:
+            self._write_batch()
             self._write_chunks(self._coverer.finish())
             self._write(
                 End(self._id, time, how=ending.how, detail=detail, deadline=ending.deadline)
