@@ -3,8 +3,6 @@
 import contextlib
 import functools
 import json
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -25,6 +23,7 @@ from tokenwire.captures import (
 )
 
 from .. import sdks, streams
+from ..processes import started
 from ..report import LINEAR, Table, Target, figure, times
 from ..timing import Contender, check, plain, race
 
@@ -64,13 +63,9 @@ def mocked(stream, folder):
 def served(stream, folder, delay):
     """A URL and a transport for another process, which waits `delay` seconds before each event."""
     (folder / "reply.sse").write_bytes(stream.body)
-    command = [sys.executable, "-m", "tokenwire", "serve", folder / "reply.sse", f"--delay={delay}"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-    with subprocess.Popen(command, **pipes) as server, httpx2.HTTPTransport() as transport:
-        try:
-            yield server.stdout.readline().strip(), transport
-        finally:
-            server.kill()
+    command = ["-m", "tokenwire", "serve", folder / "reply.sse", f"--delay={delay}"]
+    with started(*command) as server, httpx2.HTTPTransport() as transport:
+        yield server.stdout.readline().decode().strip(), transport
 
 
 def recording(source, deltas, folder, effort):

@@ -149,3 +149,15 @@ def test_a_sign_in_is_not_recorded(post, form, writer, file):
 def test_a_path_is_not_a_writer():
     with pytest.raises(TypeError, match="takes a CaptureWriter"):
         record_transport("calls.jsonl")
+
+
+def test_a_long_reply_is_written_as_it_goes_and_closing_the_writer_loses_nothing(writer, file):
+    chunks = [chat_frame(f"{number} ") for number in range(600)]
+    transport = mocked(httpx, writer, lambda _: httpx.Response(200, content=iter(chunks)))
+    with httpx.Client(transport=transport).stream("POST", URL) as response:
+        reading = response.iter_raw()
+        seen = [next(reading) for _ in range(300)]
+        assert len(read(file.getvalue())[0].chunks) > 0
+        writer.close()
+        (saved,) = read(file.getvalue())
+    assert ([chunk.data for chunk in saved.chunks], saved.ending.how) == (seen, "closed")

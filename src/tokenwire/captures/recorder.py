@@ -8,18 +8,19 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from ..calls.recording import AttemptRecorder, How, Recorder
+from ..calls.recording import How
 from ..extras import httpx_of
 from ..http.headers import joined_headers
 from ..model.http import HTTPRequest
 from .adapting import Transport, request_of, stream_class
 from .meaning import QUERY_HEADER, query_digest
 from .response import dialect_of_request
+from .write import CaptureWriter, _Attempt
 
 _has_grant_type = re.compile(rb'(?:\A|&)grant_type=|[{,]\s*"grant_type"\s*:').search
 
 
-def record_transport(writer: Recorder, transport: Any = None) -> "RecordTransport":
+def record_transport(writer: CaptureWriter, transport: Any = None) -> "RecordTransport":
     """A transport for a sync or async client that saves each exchange as it passes it on.
 
     Args:
@@ -27,7 +28,7 @@ def record_transport(writer: Recorder, transport: Any = None) -> "RecordTranspor
         transport: the one that does the sending, for a proxy, TLS settings or HTTP/2. It is closed
             with this one. By default it is a new `HTTPTransport` or `AsyncHTTPTransport`.
     """
-    if not hasattr(writer, "attempt"):
+    if not isinstance(writer, CaptureWriter):
         raise TypeError("record_transport takes a CaptureWriter, such as CaptureWriter(path)")
     return RecordTransport(writer, transport)
 
@@ -35,7 +36,7 @@ def record_transport(writer: Recorder, transport: Any = None) -> "RecordTranspor
 class RecordTransport(Transport):
     """What `record_transport` returns. Threads and tasks may share it."""
 
-    def __init__(self, writer: Recorder, transport: Any) -> None:
+    def __init__(self, writer: CaptureWriter, transport: Any) -> None:
         self._writer = writer
         self._given = transport
         self._made: dict[type, Any] = {}
@@ -75,7 +76,7 @@ class RecordTransport(Transport):
         return [sender for sender in senders if hasattr(sender, method)]
 
 
-def send_recorded(writer: Recorder, send: Callable[[Any], Any], request: Any) -> Any:
+def send_recorded(writer: CaptureWriter, send: Callable[[Any], Any], request: Any) -> Any:
     """Send an httpx request with a transport's `handle_request`, and record the exchange."""
     request.read()
     ours = request_of(request)
@@ -87,7 +88,7 @@ def send_recorded(writer: Recorder, send: Callable[[Any], Any], request: Any) ->
 
 
 async def asend_recorded(
-    writer: Recorder, send: Callable[[Any], Awaitable[Any]], request: Any
+    writer: CaptureWriter, send: Callable[[Any], Awaitable[Any]], request: Any
 ) -> Any:
     """`send_recorded` for a transport's `handle_async_request`."""
     await request.aread()
@@ -99,7 +100,7 @@ async def asend_recorded(
         return tape.recorded(await send(request), "aiter_bytes")
 
 
-def begin_attempt(writer: Recorder, request: HTTPRequest) -> AttemptRecorder:
+def begin_attempt(writer: CaptureWriter, request: HTTPRequest) -> _Attempt:
     """Start to record a request that no `Call` has described. Times are `time.monotonic()`."""
     return writer.attempt(request, dialect_of_request(request) or "", "", 1, time.monotonic())
 
@@ -112,7 +113,7 @@ def _is_sign_in(request: HTTPRequest) -> bool:
 class _Tape:
     """The recording of one exchange."""
 
-    def __init__(self, writer: Recorder, request: HTTPRequest, package: ModuleType) -> None:
+    def __init__(self, writer: CaptureWriter, request: HTTPRequest, package: ModuleType) -> None:
         self.attempt = begin_attempt(writer, request)
         self._query = query_digest(request)
         self._package = package
@@ -165,7 +166,7 @@ class _RecordedBody:
         self._response = response
 
     def __iter__(self) -> Iterator[bytes]:
-        record = self._tape.attempt.data
+        record = self._tape.attempt.batched_data
         with self._tape.noting_failure():
             for chunk in self._chunks:
                 record(chunk, time.monotonic())
@@ -173,7 +174,7 @@ class _RecordedBody:
         self._tape.end("end")
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        record = self._tape.attempt.data
+        record = self._tape.attempt.batched_data
         with self._tape.noting_failure():
             async for chunk in self._chunks:
                 record(chunk, time.monotonic())

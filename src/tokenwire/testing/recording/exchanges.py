@@ -7,9 +7,10 @@ from collections.abc import Awaitable, Iterator
 from typing import Any
 
 from ...calls.call import Send
-from ...calls.recording import How, Recorder
+from ...calls.recording import How
 from ...captures.recorder import begin_attempt
 from ...captures.transport import Playback, replay_headers
+from ...captures.write import CaptureWriter
 from ...drivers._client.backend import Backend, Broken, Exchange, Expired
 from ...http.headers import joined_headers
 
@@ -62,7 +63,7 @@ class ReplayedExchange:
         return Broken(ending.cause or ConnectionError("no response came"))
 
 
-async def open_recorded(writer: Recorder, opening: Awaitable[Exchange], send: Send) -> Any:
+async def open_recorded(writer: CaptureWriter, opening: Awaitable[Exchange], send: Send) -> Any:
     """Wait for a backend to open an exchange, and return one that records it."""
     recorded = _RecordedExchange(writer, send)
     with recorded.noting_failure():
@@ -75,7 +76,7 @@ class _RecordedExchange:
 
     exchange: Exchange
 
-    def __init__(self, writer: Recorder, send: Send) -> None:
+    def __init__(self, writer: CaptureWriter, send: Send) -> None:
         self._attempt = begin_attempt(writer, send.request)
 
     def __getattr__(self, name: str) -> Any:
