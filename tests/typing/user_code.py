@@ -60,7 +60,7 @@ def describe_run(event: tw.RunEvent) -> str:
             return str(cause)
         case tw.Restart():
             return ""
-        case tw.ToolFinished(name=name):
+        case tw.ToolStarted(name=name) | tw.ToolFinished(name=name):
             return name
         case tw.RunDone(session_id=session_id):
             return session_id
