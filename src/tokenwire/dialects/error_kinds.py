@@ -20,7 +20,8 @@ _CODES = {
         | billing | billingnotactive | exceededcurrentquota | (service|account)quotaexceeded
         | budgetexceeded | arrearage | .*billoverdue | commoditynotpurchased | .*freetieronly""",
     ErrorKind.CONTEXT_OVERFLOW: r"""(model)?context(length|window)exceeded | exceedcontextsize
-        | prompttoolong | toomanyprompttokens | modelmaxprompttokensexceeded | contextoverflow""",
+        | prompttoolong | toomany(prompt)?tokens | modelmaxprompttokensexceeded
+        | contextoverflow""",
     ErrorKind.CONTENT_FILTER: r"""contentfilter | .*policyviolation | .*(bio|cyber)policy
         | moderationblocked | datainspectionfailed""",
     ErrorKind.AUTH: r"""(invalid)?authentication | permission(denied)? | invalidapikey
@@ -111,6 +112,18 @@ _LONG_WINDOW = r"(?i)(per.|/ ?)(day|week|month)|(daily|weekly|monthly).{0,20}(li
 _SAYS_WHEN = _phrases(r"(again|retry) (in|after) \d")
 _SAYS_SECONDS = _phrases(r"(again|retry) (in|after) \d{1,2}(\.\d+)? ?s")
 _OVER_WHOLE_RATE = _phrases(r"request too large.{0,200}(tokens per min|\(TPM\))")
+_TELLING_WORDS = {
+    ErrorKind.RATE_LIMITED: "too many requests",
+    ErrorKind.QUOTA_EXHAUSTED: "insufficient credit",
+    ErrorKind.OVERLOADED: "server busy",
+    ErrorKind.AUTH: "invalid API key",
+    ErrorKind.CONTEXT_OVERFLOW: "the input length exceeds the context length",
+}
+
+
+def worded(kind: ErrorKind, text: str) -> str:
+    """An error's text after words that tell its kind, for a dialect that has no code for it."""
+    return f"{_TELLING_WORDS[kind]}: {text}" if kind in _TELLING_WORDS else text
 
 
 def kind_of(

@@ -7,18 +7,10 @@ from ...json.codec import present
 from ...model.blocks import Block, Image, JSONObject, ToolCall
 from ...model.errors import ErrorKind
 from ...model.message import Message
+from ..error_kinds import worded
 from ..writer import HOLE, STATUSES, Streamed, WriteDelta, Writer, words_for
 from .blocks import message_json
 from .read import STOP_REASONS
-
-# An error is only a string, so these words are all that tells its kind in mid-stream.
-_WORDING = {
-    ErrorKind.RATE_LIMITED: "too many requests",
-    ErrorKind.QUOTA_EXHAUSTED: "insufficient credit",
-    ErrorKind.OVERLOADED: "server busy",
-    ErrorKind.AUTH: "invalid API key",
-    ErrorKind.CONTEXT_OVERFLOW: "the input length exceeds the context length",
-}
 
 
 class OllamaWriter(Writer):
@@ -60,7 +52,7 @@ class OllamaWriter(Writer):
         )
 
     def error_body(self, kind: ErrorKind, text: str, retry_after: float | None) -> JSONObject:
-        return {"error": f"{_WORDING[kind]}: {text}" if kind in _WORDING else text}
+        return {"error": worded(kind, text)}
 
     def _object(self, blocks: Sequence[Block]) -> JSONObject:
         # The official client cannot parse `message.images`, so this is /api/generate's field.
