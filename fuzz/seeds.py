@@ -48,6 +48,7 @@ _RARE = (
         Opaque("server_tool_use", {"type": "server_tool_use", "id": "s", "input": {}}),
         Opaque("executableCode", {"executableCode": {"code": "1"}}),
         Opaque("toolUse", {"toolUseId": "s", "name": "n", "type": "server_tool_use", "input": {}}),
+        Opaque("citation", {"type": "PLAN", "text": "t"}),
         Opaque("toolResult", {"toolUseId": "s", "content": [{"text": "t"}]}),
     ),
     (ToolCall("c1", "save", ARGUMENTS), BrokenToolCall("c2", "save", '{"a": "b', "cut")),
@@ -89,7 +90,7 @@ def documents():
 def translations():
     """Each body after the two bytes that `check_translator` reads, with the targets in turn."""
     return [
-        bytes([source, (turn + offset) % 6 + (192 if turn % 4 == 3 else 0)]) + body
+        bytes([source, (turn + offset) % len(DIALECTS) + (192 if turn % 4 == 3 else 0)]) + body
         for source, dialect in enumerate(DIALECTS)
         for turn, body in enumerate(bodies(dialect))
         for offset in (0, 3)

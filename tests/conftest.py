@@ -17,7 +17,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 # No test may find a real credential or proxy, or let botocore look for an instance's.
 for name in list(os.environ):
     if name.upper().endswith(("_API_KEY", "_AUTH_TOKEN", "_BASE_URL", "_PROXY")) or name.startswith(
-        ("AWS_", "AZURE_OPENAI_", "OLLAMA_")
+        ("AWS_", "AZURE_OPENAI_", "OLLAMA_", "CO_API_")
     ):
         del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"

@@ -61,7 +61,7 @@ def words(monkeypatch):
     register_dialect(Dialect("words", WordReader))
 
 
-def test_the_six_dialects():
+def test_the_built_in_dialects():
     assert dialect_names() == [wire.dialect for wire in WIRES]
 
 

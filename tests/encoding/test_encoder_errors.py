@@ -23,7 +23,7 @@ def failure(kind, status=200, **fields):
 def kind_in(dialect, kind, mid_stream):
     """The losses that docs/translating.md lists."""
     unsaid = (ErrorKind.INVALID_REQUEST, ErrorKind.NOT_FOUND, ErrorKind.CONTENT_FILTER)
-    if dialect == "ollama" and mid_stream and kind in unsaid:
+    if dialect in ("ollama", "cohere") and mid_stream and kind in unsaid:
         return ErrorKind.SERVER
     if kind is ErrorKind.CONTENT_FILTER and not dialect.startswith("openai"):
         return ErrorKind.INVALID_REQUEST

@@ -100,7 +100,7 @@ def test_text_that_is_interrupted_goes_on_in_a_new_block(dialect):
     assert [(type(b), b.text) for b in blocks] == [(Text, "a"), (Reasoning, "b"), (Text, "c")]
 
 
-@sequential
+@pytest.mark.parametrize("dialect", [name for name in SEQUENTIAL if name != "cohere"])
 def test_a_signature_that_comes_late_is_kept(dialect):
     events = [ReasoningDelta(0, "a"), TextDelta(1, "b"), BlockEnd(0, Reasoning("a", "c2ln")), END]
     got = encoded(dialect, events).read().whole

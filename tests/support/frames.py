@@ -279,11 +279,56 @@ class Bedrock(Wire):
         return aws_frame(b'{"message":"Try later"}', message_type="exception", exception_type=kind)
 
 
-WIRES = CHAT, ANTHROPIC, OLLAMA, RESPONSES, GEMINI, BEDROCK = (
+class Cohere(NamedEvents):
+    dialect = "cohere"
+    trailer = (DONE,)
+
+    def change(self, name, index=0, **message):
+        return {"type": name, "index": index, "delta": {"message": message}}
+
+    def opening(self):
+        message = {"role": "assistant", "content": [], "tool_plan": "", "tool_calls": []}
+        return [{"id": "r1", "type": "message-start", "delta": {"message": message}}]
+
+    def begin(self, kind, index=0):
+        if kind == "call":
+            function = {"name": "save", "arguments": ""}
+            call = {"id": f"c{index}", "type": "function", "function": function}
+            return [self.change("tool-call-start", index, tool_calls=call)]
+        name = "text" if kind == "text" else "thinking"
+        return [self.change("content-start", index, content={"type": name, name: ""})]
+
+    def delta(self, kind, piece, index=0):
+        if kind == "call":
+            fragment = {"function": {"arguments": piece}}
+            return self.change("tool-call-delta", index, tool_calls=fragment)
+        name = "text" if kind == "text" else "thinking"
+        return self.change("content-delta", index, content={name: piece})
+
+    def plan(self, piece):
+        return {"type": "tool-plan-delta", "delta": {"message": {"tool_plan": piece}}}
+
+    def close(self, kind, index=0):
+        return [{"type": "tool-call-end" if kind == "call" else "content-end", "index": index}]
+
+    def ending(self, cut=False, word="COMPLETE", **fields):
+        usage = {
+            "billed_units": {"input_tokens": 1, "output_tokens": 2},
+            "tokens": {"input_tokens": 3, "output_tokens": 5},
+        }
+        delta = {"finish_reason": "MAX_TOKENS" if cut else word, "usage": usage}
+        return [{"type": "message-end", "delta": delta | fields}]
+
+    def failure(self):
+        return self.ending(word="ERROR", error="The model is overloaded", usage={})[0]
+
+
+WIRES = CHAT, ANTHROPIC, OLLAMA, RESPONSES, GEMINI, BEDROCK, COHERE = (
     Chat(),
     Anthropic(),
     Ollama(),
     Responses(),
     Gemini(),
     Bedrock(),
+    Cohere(),
 )

@@ -6,7 +6,7 @@ import functools
 from hypothesis import strategies as st
 
 from tests.support.corpus import cases
-from tests.support.frames import ANTHROPIC, BEDROCK, CHAT, GEMINI, OLLAMA, RESPONSES
+from tests.support.frames import ANTHROPIC, BEDROCK, CHAT, COHERE, GEMINI, OLLAMA, RESPONSES
 
 SPLINTERS = [
     *(b"\n", b"\r", b"\n\n", b"\r\n", b'"', b"\\", b"{", b"}", b"[", b"]", b",", b":", b"\0"),
@@ -130,6 +130,14 @@ _RARITIES = {
         GEMINI.chunk(groundingMetadata={"a": 1}, logprobsResult={"b": 1}),
         GEMINI.chunk(index=1, finishReason="X", finishMessage="m", continuationToken="c"),
         {"promptFeedback": {"blockReason": "SAFETY"}},
+    ],
+    COHERE: [
+        COHERE.plan("p"),
+        COHERE.change("citation-start", citations={"type": "PLAN", "text": "p"}),
+        COHERE.delta("text", "t") | {"logprobs": {"token_ids": [1]}},
+        COHERE.change("citation-start", citations={"type": "TEXT_CONTENT", "content_index": 0}),
+        {"type": "citation-end", "index": 0},
+        {"type": "debug", "prompt": "p"},
     ],
     BEDROCK: [
         BEDROCK.change(3, reasoningContent={"redactedContent": "AA==", "signature": "s"}),

@@ -10,15 +10,23 @@ import botocore.awsrequest
 import botocore.config
 import botocore.exceptions
 import botocore.session
+import cohere
 import httpx
 import httpx2
 import ollama
 import openai
 import urllib3
+from cohere.core import ApiError
 from google import genai
 
 URL = "http://127.0.0.1:9"
 HELLO = [{"role": "user", "content": "Hi"}]
+
+
+class Shown(Exception):
+    """A failure in mid-stream, where the client yields the vendor's report and raises nothing."""
+
+
 ERRORS = {
     "openai-chat": openai.APIError,
     "openai-responses": openai.APIError,
@@ -26,6 +34,7 @@ ERRORS = {
     "ollama": ollama.ResponseError,
     "gemini": genai.errors.APIError,
     "bedrock": botocore.exceptions.ClientError,
+    "cohere": (ApiError, Shown),
 }
 """What each client raises when its vendor reports a failure."""
 
@@ -191,6 +200,39 @@ def _bedrock_events(events):
     return Seen(text, [(name, _parsed(arguments)) for name, arguments in calls.values()], stop)
 
 
+def cohere_client(transport=None, url=URL):
+    http = httpx.Client(transport=transport)
+    return cohere.ClientV2("dummy", base_url=url, httpx_client=http, max_retries=0)
+
+
+@functools.cache
+def _cohere_client():
+    return cohere_client(_transport(httpx))
+
+
+def ask_cohere(stream, client=None):
+    """The client has no accumulating helper."""
+    client = client or _cohere_client()
+    if not stream:
+        reply = client.chat(model="m", messages=HELLO)
+        text = "".join(item.text for item in reply.message.content or () if item.type == "text")
+        functions = [call.function for call in reply.message.tool_calls or ()]
+        return Seen(text, [(f.name, _parsed(f.arguments)) for f in functions], reply.finish_reason)
+    text, calls, stop = "", {}, None
+    for event in client.chat_stream(model="m", messages=HELLO):
+        if event.type == "content-delta":
+            text += event.delta.message.content.text or ""
+        elif event.type == "tool-call-start":
+            calls[event.index] = [event.delta.message.tool_calls.function.name, ""]
+        elif event.type == "tool-call-delta":
+            calls[event.index][1] += event.delta.message.tool_calls.function.arguments
+        elif event.type == "message-end":
+            stop = event.delta.finish_reason
+            if stop == "ERROR":
+                raise Shown(event.delta.error)
+    return Seen(text, [(name, _parsed(arguments)) for name, arguments in calls.values()], stop)
+
+
 _READERS = {
     "openai-chat": _chat,
     "openai-responses": _responses,
@@ -198,4 +240,5 @@ _READERS = {
     "ollama": _ollama,
     "gemini": _gemini,
     "bedrock": _bedrock,
+    "cohere": ask_cohere,
 }

@@ -10,11 +10,12 @@ from tokenwire import (
     Text,
     ToolCall,
     Usage,
+    dialect_names,
     events_of,
     user,
 )
 
-DIALECTS = ["openai-chat", "openai-responses", "anthropic", "ollama", "gemini", "bedrock"]
+DIALECTS = dialect_names()
 KEY = "sk-dummy-0123456789abcdef"
 REQUEST = Request(model="m", messages=[user("Hi")], max_tokens=50)
 

@@ -14,10 +14,11 @@ from tokenwire import (
     ToolCall,
     Usage,
     decode,
+    dialect_names,
     user,
 )
 
-DIALECTS = ["openai-chat", "anthropic", "ollama", "openai-responses", "gemini", "bedrock"]
+DIALECTS = dialect_names()
 RICH = Message(
     blocks=(
         Reasoning("Two things to do."),

@@ -5,10 +5,10 @@ import json
 import attrs
 
 from tests.support.decoding import run
-from tokenwire import Encoder, SSEDecoder, Translator
+from tokenwire import Encoder, SSEDecoder, Translator, dialect_names
 
-DIALECTS = ("openai-chat", "anthropic", "ollama", "openai-responses", "gemini", "bedrock")
-SEQUENTIAL = ("anthropic", "openai-responses", "bedrock")
+DIALECTS = dialect_names()
+SEQUENTIAL = ("anthropic", "openai-responses", "bedrock", "cohere")
 
 
 @attrs.frozen

@@ -1,10 +1,10 @@
 """The dialects by name."""
 
 from ..model.blocks import JSONObject
-from . import anthropic, bedrock, gemini, ollama, openai_chat, openai_responses
+from . import anthropic, bedrock, cohere, gemini, ollama, openai_chat, openai_responses
 from .dialect import Dialect
 
-_BUILT_IN = (openai_chat, anthropic, ollama, openai_responses, gemini, bedrock)
+_BUILT_IN = (openai_chat, anthropic, ollama, openai_responses, gemini, bedrock, cohere)
 _dialects: dict[str, Dialect] = {folder.DIALECT.name: folder.DIALECT for folder in _BUILT_IN}
 
 

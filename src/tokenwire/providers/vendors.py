@@ -192,6 +192,23 @@ _BUILT_IN = (
         models=models.CLAUDE,
     ),
     Vendor(
+        "cohere",
+        "https://api.cohere.com",
+        ("CO_API_KEY", "COHERE_API_KEY"),
+        dialect="cohere",
+        base_url_variable="CO_API_URL",
+        quirks=Quirks(tool_name="[A-Za-z_][A-Za-z0-9_]*", max_stops=5),
+        models=(
+            ModelRules(pattern=r"(command-a|aya)-vision", can_think=False),
+            ModelRules(
+                pattern=r"command-(r|a-(03|translate))|aya-",
+                can_think=False,
+                refused_media="image/",
+            ),
+            ModelRules(pattern="", thinks_by_default=True, efforts=(), budget=(1, 31_000)),
+        ),
+    ),
+    Vendor(
         "ollama",
         "http://127.0.0.1:11434",
         ("OLLAMA_API_KEY",),

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from tests.support.decoding import cut_points, run, split_at
-from tests.support.frames import ANTHROPIC, CHAT, GEMINI, OLLAMA, RESPONSES, dumps
+from tests.support.frames import ANTHROPIC, CHAT, COHERE, GEMINI, OLLAMA, RESPONSES, dumps
 from tests.support.mutation import damaged_bytes, damaged_json, places
 from tokenwire import Limits, RawFrame
 from tokenwire.dialects.registry import dialect_named
@@ -29,10 +29,11 @@ def varied(wire, kind, fields):
 STYLES = {
     **{
         f"{wire.dialect}-{kind}": varied(wire, kind, lambda n: {})
-        for wire in (CHAT, ANTHROPIC, RESPONSES, OLLAMA, GEMINI)
+        for wire in (CHAT, ANTHROPIC, RESPONSES, OLLAMA, GEMINI, COHERE)
         for kind in ("text", "thought", "call")
         if kind != "call" or wire.streams_arguments
     },
+    "plan": (COHERE, "thought", lambda text, n: COHERE.plan(text)),
     "mirrored": (CHAT, "thought", mirrored),
     "generate": (OLLAMA, "text", lambda text, n: {"model": "m", "response": text, "done": False}),
     "obfuscated": varied(CHAT, "text", lambda n: {"obfuscation": "x" * (n % 5)}),

@@ -9,6 +9,7 @@ from tests.support.building import (
     ANTHROPIC,
     BEDROCK,
     CHAT,
+    COHERE,
     DEEPSEEK,
     GEMINI,
     MOONSHOT,
@@ -56,7 +57,7 @@ FEATURES = {
     "none": ({**TOOLS, "tool_choice": "none"}, []),
     "required": (FORCED, [OLLAMA]),
     "named": ({**TOOLS, "tool_choice": ForceTool("weather")}, [OLLAMA]),
-    "serial": ({**TOOLS, "parallel_tool_calls": False}, [OLLAMA, GEMINI, BEDROCK]),
+    "serial": ({**TOOLS, "parallel_tool_calls": False}, [OLLAMA, GEMINI, BEDROCK, COHERE]),
     "max_tokens": ({"max_tokens": 100}, []),
     "temperature": ({"temperature": 0.0}, [ANTHROPIC]),
     "top_p": ({"top_p": 0.5}, [ANTHROPIC]),
@@ -68,10 +69,10 @@ FEATURES = {
     "any json": ({"output": JSONOutput()}, [ANTHROPIC, BEDROCK]),
     "image": ({"messages": [user(PNG)]}, []),
     "linked image": ({"messages": [LINKED]}, [OLLAMA, BEDROCK]),
-    "document": ({"messages": [user(PDF)]}, [OLLAMA]),
+    "document": ({"messages": [user(PDF)]}, [OLLAMA, COHERE]),
     "linked document": (
         {"messages": [user(Resource("https://example.com/a", media_type="application/pdf"))]},
-        [CHAT, OLLAMA, BEDROCK],
+        [CHAT, OLLAMA, BEDROCK, COHERE],
     ),
     "document result": ({"messages": [*CALLED, tool_result("a", [PDF])]}, []),
     "image result": ({"messages": [*CALLED, tool_result("a", PNG, is_error=True)]}, []),
@@ -91,7 +92,7 @@ def test_a_feature_is_sent_in_the_sdks_types_or_refused(place, feature, stream):
     body = place.send(request, stream=stream)
     check_types(place.dialect, body)
     check_rules(place, body)
-    if (feature, place) != ("auto", OLLAMA):  # which is all that Ollama does
+    if feature != "auto" or place not in (OLLAMA, COHERE):  # which have no word for it
         without = Request(messages=[user("Hi")], **TOOLS if "tool_choice" in settings else {})
         assert body != place.send(without, stream=stream)
     if place not in (GEMINI, BEDROCK):  # where the URL says so

@@ -6,6 +6,7 @@ from tests.support.building import (
     ANTHROPIC,
     BEDROCK,
     CHAT,
+    COHERE,
     EVERYWHERE,
     GEMINI,
     MISTRAL,
@@ -178,7 +179,7 @@ def test_a_new_id_avoids_every_id_in_the_conversation():
 
 @pytest.mark.parametrize(
     ("dialect", "owner"),
-    [(place.dialect, place) for place in SIX if place != OLLAMA],
+    [(place.dialect, place) for place in SIX if place not in (OLLAMA, COHERE)],
 )
 def test_a_message_with_no_provider_belongs_to_its_dialects_vendor(dialect, owner):
     blocks = Reasoning("", "the-signature", extra={"id": "rs_1"}), Text("Yes")

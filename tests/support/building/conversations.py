@@ -61,6 +61,7 @@ _SERVER_RUN = {
     ],
     "openai-chat": lambda id: [Opaque("executed_tool", {"type": "search", "id": id})],
     "ollama": lambda id: [],
+    "cohere": lambda id: [Opaque("citation", {"type": "PLAN", "text": id})],
 }
 
 

@@ -191,6 +191,29 @@ def _bedrock(place, body):
     _markers([found["cachePoint"] for found in objects(prefix) if "cachePoint" in found])
 
 
+def _cohere(place, body):
+    assert body["messages"]
+    waiting = []
+    for message in body["messages"]:
+        content, calls = message.get("content", []), message.get("tool_calls", [])
+        parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        kinds = {part["type"] for part in parts}
+        if message["role"] == "tool":
+            assert waiting and message["tool_call_id"] == waiting.pop(0)
+        else:
+            assert not waiting, "a call has no result"
+            waiting = [call["id"] for call in calls]
+            _ids(waiting, ".+")
+        assert "text" not in kinds if calls else kinds - {"thinking"}
+        assert message["role"] == "user" or "image_url" not in kinds
+        for part in parts:
+            if part["type"] == "text":
+                _words(part["text"])
+        for call in calls:
+            assert isinstance(json.loads(call["function"]["arguments"]), dict)
+    assert not waiting, "a call has no result"
+
+
 _CHECKS = {
     "openai-chat": _chat,
     "openai-responses": _responses,
@@ -198,4 +221,5 @@ _CHECKS = {
     "ollama": _ollama,
     "gemini": _gemini,
     "bedrock": _bedrock,
+    "cohere": _cohere,
 }

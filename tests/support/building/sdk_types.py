@@ -12,6 +12,7 @@ import types
 import typing
 import warnings
 
+import pydantic
 import typing_extensions as hints
 
 SAMPLING = {"temperature", "top_p", "top_k"}
@@ -32,16 +33,45 @@ def _fields(kind):
     return hints.get_type_hints(kind), required
 
 
+@functools.cache
+def _as_typed_dict(model):
+    """A pydantic model's fields, by their names in JSON."""
+    fields = {
+        field.alias or name: hints.Required[field.annotation]
+        if field.is_required()
+        else field.annotation
+        for name, field in model.model_fields.items()
+    }
+    return hints.TypedDict(model.__name__, fields, total=False)
+
+
+def _plainer(kind):
+    """What a type stands for, if it is an alias, has annotations or is a model."""
+    if isinstance(kind, hints.TypeAliasType):
+        return kind.__value__
+    if hints.get_origin(kind) is typing.Annotated:
+        return hints.get_args(kind)[0]
+    is_model = isinstance(kind, type) and issubclass(kind, pydantic.BaseModel)
+    return _as_typed_dict(kind) if is_model else None
+
+
+def check_type(value, kind):
+    """Check any JSON against one of an SDK's types."""
+    fault = _fault(value, kind, ("body",))
+    assert fault is None, fault
+
+
 def _fault(value, kind, path):
     """Where a value departs from a type, or None."""
     origin, arguments = hints.get_origin(kind), hints.get_args(kind)
     if kind in (object, typing.Any):
         return None
-    if isinstance(kind, hints.TypeAliasType):
-        return _fault(value, kind.__value__, path)
+    if (plainer := _plainer(kind)) is not None:
+        return _fault(value, plainer, path)
     if origin in (typing.Union, types.UnionType):
         faults = []
-        for option in arguments:
+        # Cohere's enums end in `Any`, so that a client can read words that it does not know.
+        for option in (each for each in arguments if each is not typing.Any):
             if (fault := _fault(value, option, path)) is None:
                 return None
             faults.append(fault)
@@ -71,15 +101,10 @@ def _first(faults):
     return next(filter(None, faults), None)
 
 
-def _typed_dict(body, kind):
-    fault = _fault(body, kind, ("body",))
-    assert fault is None, fault
-
-
 def _chat(body):
     from openai.types.chat.completion_create_params import CompletionCreateParams
 
-    _typed_dict(body, CompletionCreateParams)
+    check_type(body, CompletionCreateParams)
 
 
 def _responses(body):
@@ -87,7 +112,7 @@ def _responses(body):
 
     # The SDK's type demands an id on reasoning. The API takes encrypted reasoning with none.
     items = [{"id": "rs_0"} | i if i.get("type") == "reasoning" else i for i in body["input"]]
-    _typed_dict(body | {"input": items}, ResponseCreateParams)
+    check_type(body | {"input": items}, ResponseCreateParams)
 
 
 def _anthropic(body):
@@ -95,7 +120,7 @@ def _anthropic(body):
 
     # The SDK's API version has no sampling settings. The one that we ask for has.
     assert all(type(body[name]) in (int, float) for name in SAMPLING & body.keys())
-    _typed_dict({key: body[key] for key in body.keys() - SAMPLING}, MessageCreateParams)
+    check_type({key: body[key] for key in body.keys() - SAMPLING}, MessageCreateParams)
 
 
 def _ollama(body):
@@ -122,7 +147,6 @@ def _ollama(body):
 
 @functools.cache
 def _gemini_body():
-    import pydantic
     from google.genai import types
 
     class Body(pydantic.BaseModel, extra="forbid"):
@@ -172,6 +196,19 @@ def _constraints(value, shape):
         assert re.fullmatch(limits.get("pattern", "(?s).*"), value), (shape.name, value)
 
 
+@functools.cache
+def _cohere_body():
+    from cohere.v2.raw_client import RawV2Client
+
+    fields = hints.get_type_hints(RawV2Client.chat)
+    del fields["request_options"], fields["return"]
+    return hints.TypedDict("Body", fields | {"stream": bool}, total=False)
+
+
+def _cohere(body):
+    check_type(body, _cohere_body())
+
+
 _CHECKS = {
     "openai-chat": _chat,
     "openai-responses": _responses,
@@ -179,4 +216,5 @@ _CHECKS = {
     "ollama": _ollama,
     "gemini": _gemini,
     "bedrock": _bedrock,
+    "cohere": _cohere,
 }

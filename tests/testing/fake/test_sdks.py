@@ -11,6 +11,7 @@ import openai
 import pytest
 from google import genai
 
+from tests.support import official
 from tests.support.samples import RICH
 from tokenwire.testing import CheckFailed, ErrorEvent, ErrorStatus, FakeProvider, Reply, check_agent
 
@@ -97,6 +98,11 @@ def ask_bedrock(url, stream):
     return text, [(name, json.loads(arguments)) for name, arguments in calls]
 
 
+def ask_cohere(url, stream):
+    seen = official.ask_cohere(stream, official.cohere_client(url=url))
+    return seen.text, seen.calls
+
+
 SDKS = {
     "openai-chat": (ask_chat, openai.APIError),
     "openai-responses": (ask_responses, openai.APIError),
@@ -104,6 +110,7 @@ SDKS = {
     "ollama": (ask_ollama, ollama.ResponseError),
     "gemini": (ask_gemini, genai.errors.APIError),
     "bedrock": (ask_bedrock, botocore.exceptions.ClientError),
+    "cohere": (ask_cohere, official.ERRORS["cohere"]),
 }
 
 
