@@ -49,6 +49,8 @@ _RARE = (
         Opaque("executableCode", {"executableCode": {"code": "1"}}),
         Opaque("toolUse", {"toolUseId": "s", "name": "n", "type": "server_tool_use", "input": {}}),
         Opaque("citation", {"type": "PLAN", "text": "t"}),
+        Opaque("google_search_result", {"type": "google_search_result", "result": [{}]}),
+        Opaque("audio", {"type": "audio", "data": "AAAA"}),
         Opaque("toolResult", {"toolUseId": "s", "content": [{"text": "t"}]}),
     ),
     (ToolCall("c1", "save", ARGUMENTS), BrokenToolCall("c2", "save", '{"a": "b', "cut")),

@@ -39,6 +39,7 @@ from tokenwire.testing.strategies import messages
 pytestmark = pytest.mark.parametrize("dialect", DIALECTS)
 streamed_or_not = pytest.mark.parametrize("stream", [True, False])
 
+NO_WORD_FOR_REFUSAL = ("cohere", "gemini-interactions")
 CALL = ToolCall("c1", "save", {"a": 1})
 END = Done(Message())
 delta_sizes = st.none() | st.integers(1, 9)
@@ -105,9 +106,10 @@ def test_vendor_data_stays_out_of_other_dialects(dialect, stream):
 
 @streamed_or_not
 def test_a_refusal_is_text_where_it_has_no_place(dialect, stream):
-    got = round_trip(dialect, Refusal("No"), stream=stream, stop_reason=StopReason.REFUSAL)
+    reason = StopReason.LENGTH if dialect in NO_WORD_FOR_REFUSAL else StopReason.REFUSAL
+    got = round_trip(dialect, Refusal("No"), stream=stream, stop_reason=reason)
     assert plain(got) == ((Refusal if dialect.startswith("openai") else Text)("No"),)
-    assert got.stop_reason is StopReason.REFUSAL
+    assert got.stop_reason is reason
 
 
 @streamed_or_not
@@ -117,6 +119,8 @@ def test_images_go_where_there_is_a_place_for_them(dialect, stream):
     expected = {
         "openai-chat": (inline, linked),
         "anthropic": (),
+        "cohere": (),
+        "gemini-interactions": (inline, linked),
         "ollama": (Image(data="AAAA"),),
     }.get(dialect, (inline,))
     got = round_trip(dialect, inline, linked, Text("a"), stream=stream, source="elsewhere")
@@ -126,6 +130,7 @@ def test_images_go_where_there_is_a_place_for_them(dialect, stream):
 @streamed_or_not
 def test_usage_keeps_each_count_that_has_a_place(dialect, stream):
     expected = {"ollama": (10, None, None), "gemini": (10, None, 4), "bedrock": (10, 5, None)}
+    expected["cohere"] = expected["gemini-interactions"] = expected["gemini"]
     got = round_trip(dialect, stream=stream, usage=Usage(30, 20, 10, 5, 4))
     assert got.usage == Usage(30, 20, *expected.get(dialect, (10, 5, 4)))
 
@@ -139,6 +144,10 @@ def test_unreported_usage_is_zero_only_where_it_is_required(dialect):
 @pytest.mark.parametrize("reason", [*list(StopReason)[:4], None])
 def test_stop_reasons_carry_over(dialect, stream, reason):
     blocks = (CALL,) if reason is StopReason.TOOL_CALLS else (Text("a"),)
+    if reason is StopReason.REFUSAL and dialect in NO_WORD_FOR_REFUSAL:
+        events = events_of(Message(blocks=blocks, stop_reason=reason))
+        assert not encoded(dialect, events, stream, source="elsewhere").read().message.ended_well
+        return
     got = round_trip(dialect, *blocks, stream=stream, source="elsewhere", stop_reason=reason)
     assert got.stop_reason is (reason or StopReason.STOP)
 
@@ -158,7 +167,7 @@ def test_a_broken_call_never_becomes_whole(dialect, stream, text):
     broken = BrokenToolCall("c2", "erase", text, "disowned")
     got = round_trip(dialect, CALL, Text("a"), broken, stream=stream, stop_reason=StopReason.STOP)
     assert {call.name for call in got.tool_calls} <= {"save"}
-    if dialect.startswith("openai"):
+    if dialect.startswith(("openai", "cohere")):
         assert [call.name for call in got.tool_calls + got.broken_tool_calls] == ["save", "erase"]
     else:
         assert got.stop_reason is StopReason.LENGTH
@@ -224,7 +233,7 @@ def test_text_stays_text(dialect, stream):
 
 def test_the_model_can_be_renamed(dialect):
     got = encoded(dialect, [Start("r1", "theirs"), END], model="ours").read().whole
-    assert got.model == (None if dialect == "bedrock" else "ours")
+    assert got.model == (None if dialect in ("bedrock", "cohere") else "ours")
 
 
 def test_each_delta_is_written_at_once(dialect):

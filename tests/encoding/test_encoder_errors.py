@@ -25,7 +25,7 @@ def kind_in(dialect, kind, mid_stream):
     unsaid = (ErrorKind.INVALID_REQUEST, ErrorKind.NOT_FOUND, ErrorKind.CONTENT_FILTER)
     if dialect in ("ollama", "cohere") and mid_stream and kind in unsaid:
         return ErrorKind.SERVER
-    if kind is ErrorKind.CONTENT_FILTER and not dialect.startswith("openai"):
+    if kind is ErrorKind.CONTENT_FILTER and not dialect.startswith(("openai", "gemini-")):
         return ErrorKind.INVALID_REQUEST
     return kind
 

@@ -75,8 +75,10 @@ class Wire:
 
 
 class NamedEvents(Wire):
+    name_key = "type"
+
     def wrap(self, data, payload):
-        name = payload.get("type") if isinstance(payload, dict) else None
+        name = payload.get(self.name_key) if isinstance(payload, dict) else None
         return b"event: %b\ndata: %b\n\n" % (ascii(name).strip("'").encode(), data)
 
 
@@ -323,7 +325,49 @@ class Cohere(NamedEvents):
         return self.ending(word="ERROR", error="The model is overloaded", usage={})[0]
 
 
-WIRES = CHAT, ANTHROPIC, OLLAMA, RESPONSES, GEMINI, BEDROCK, COHERE = (
+class Interactions(NamedEvents):
+    dialect = "gemini-interactions"
+    name_key = "event_type"
+    trailer = (b"event: done\n" + DONE,)
+
+    def start(self, index=0, **step):
+        return {"index": index, "step": step, "event_type": "step.start"}
+
+    def change(self, index=0, **delta):
+        return {"index": index, "delta": delta, "event_type": "step.delta"}
+
+    def opening(self):
+        interaction = {"id": "r1", "status": "in_progress", "object": "interaction", "model": "m"}
+        return [{"interaction": interaction, "event_type": "interaction.created"}]
+
+    def begin(self, kind, index=0):
+        if kind == "call":
+            call = {"id": f"c{index}", "signature": "", "name": "save", "arguments": {}}
+            return [self.start(index, type="function_call", **call)]
+        return [self.start(index, type="model_output" if kind == "text" else "thought")]
+
+    def delta(self, kind, piece, index=0):
+        if kind == "call":
+            return self.change(index, arguments=piece, type="arguments_delta")
+        text = {"text": piece, "type": "text"}
+        if kind == "text":
+            return self.change(index, **text)
+        return self.change(index, content=text, type="thought_summary")
+
+    def close(self, kind=None, index=0):
+        return [{"index": index, "event_type": "step.stop"}]
+
+    def ending(self, cut=False, word="completed", **fields):
+        usage = {"total_input_tokens": 3, "total_output_tokens": 5}
+        interaction = {"id": "r1", "status": "incomplete" if cut else word, "usage": usage}
+        return [{"interaction": interaction | fields, "event_type": "interaction.completed"}]
+
+    def failure(self):
+        error = {"code": "service_unavailable", "message": "Try later"}
+        return {"error": error, "event_type": "error"}
+
+
+WIRES = CHAT, ANTHROPIC, OLLAMA, RESPONSES, GEMINI, BEDROCK, COHERE, INTERACTIONS = (
     Chat(),
     Anthropic(),
     Ollama(),
@@ -331,4 +375,5 @@ WIRES = CHAT, ANTHROPIC, OLLAMA, RESPONSES, GEMINI, BEDROCK, COHERE = (
     Gemini(),
     Bedrock(),
     Cohere(),
+    Interactions(),
 )

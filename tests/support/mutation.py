@@ -6,7 +6,16 @@ import functools
 from hypothesis import strategies as st
 
 from tests.support.corpus import cases
-from tests.support.frames import ANTHROPIC, BEDROCK, CHAT, COHERE, GEMINI, OLLAMA, RESPONSES
+from tests.support.frames import (
+    ANTHROPIC,
+    BEDROCK,
+    CHAT,
+    COHERE,
+    GEMINI,
+    INTERACTIONS,
+    OLLAMA,
+    RESPONSES,
+)
 
 SPLINTERS = [
     *(b"\n", b"\r", b"\n\n", b"\r\n", b'"', b"\\", b"{", b"}", b"[", b"]", b",", b":", b"\0"),
@@ -81,6 +90,7 @@ def unusual_payloads(wire):
 
 _SIGNED = {"google": {"thought_signature": "s"}}
 _PART = {"type": "output_text", "text": "t", "annotations": [{"url": "u"}], "logprobs": [{"p": 1}]}
+_PICTURE = {"type": "image", "data": "AA==", "mime_type": "image/png"}
 _RARITIES = {
     CHAT: [
         CHAT.chunk(
@@ -138,6 +148,17 @@ _RARITIES = {
         COHERE.change("citation-start", citations={"type": "TEXT_CONTENT", "content_index": 0}),
         {"type": "citation-end", "index": 0},
         {"type": "debug", "prompt": "p"},
+    ],
+    INTERACTIONS: [
+        INTERACTIONS.start(3, type="thought", summary=[_PICTURE, {"type": "text", "text": "t"}]),
+        INTERACTIONS.change(3, type="thought_signature", signature="s"),
+        INTERACTIONS.start(4, type="google_search_result", call_id="s", result=[{"a": 1}]),
+        INTERACTIONS.change(4, type="google_search_result", result=[{"b": 1}], signature="s"),
+        INTERACTIONS.change(4, type="google_search_result", result="r"),
+        INTERACTIONS.start(5, type="model_output", content=[_PICTURE, {"type": "audio"}]),
+        INTERACTIONS.delta("text", "t", 5) | {"metadata": {"total_usage": {"total_tokens": 1}}},
+        INTERACTIONS.change(5, type="text_annotation_delta", annotations=[{"url": "u"}]),
+        {"event_type": "interaction.status_update", "usage": {"total_thought_tokens": 1}},
     ],
     BEDROCK: [
         BEDROCK.change(3, reasoningContent={"redactedContent": "AA==", "signature": "s"}),

@@ -18,6 +18,7 @@ import openai
 import urllib3
 from cohere.core import ApiError
 from google import genai
+from google.genai import _interactions
 
 URL = "http://127.0.0.1:9"
 HELLO = [{"role": "user", "content": "Hi"}]
@@ -35,6 +36,7 @@ ERRORS = {
     "gemini": genai.errors.APIError,
     "bedrock": botocore.exceptions.ClientError,
     "cohere": (ApiError, Shown),
+    "gemini-interactions": (_interactions.APIStatusError, Shown),
 }
 """What each client raises when its vendor reports a failure."""
 
@@ -133,11 +135,15 @@ def _ollama(stream):
     return Seen(text, [(call.name, call.arguments) for call in calls], lines[-1].done_reason)
 
 
+def google_client(transport=None, url=URL, **settings):
+    http = httpx2.Client(transport=transport)
+    options = {"base_url": url, "httpx_client": http, "retry_options": {"attempts": 1}}
+    return genai.Client(**settings or {"vertexai": False, "api_key": "dummy"}, http_options=options)
+
+
 @functools.cache
 def _gemini_client():
-    http = httpx2.Client(transport=_transport(httpx2))
-    options = {"base_url": URL, "httpx_client": http}
-    return genai.Client(vertexai=False, api_key="dummy", http_options=options)
+    return google_client(_transport(httpx2))
 
 
 def _gemini(stream):
@@ -233,6 +239,32 @@ def ask_cohere(stream, client=None):
     return Seen(text, [(name, _parsed(arguments)) for name, arguments in calls.values()], stop)
 
 
+def ask_interactions(stream, client=None):
+    """The client has no accumulating helper."""
+    create = (client or _gemini_client()).interactions.create
+    reply = create(model="m", input="Hi", stream=stream, automatic_continuation=False)
+    if not stream:
+        outputs = [step for step in reply.steps if step.type == "model_output"]
+        text = "".join(c.text for step in outputs for c in step.content if c.type == "text")
+        calls = [
+            (step.name, step.arguments) for step in reply.steps if step.type == "function_call"
+        ]
+        return Seen(text, calls, reply.status)
+    text, calls, stop = "", {}, None
+    for event in reply:
+        if event.event_type == "step.start" and event.step.type == "function_call":
+            calls[event.index] = [event.step.name, ""]
+        elif event.event_type == "step.delta" and event.delta.type == "arguments_delta":
+            calls[event.index][1] += event.delta.arguments
+        elif event.event_type == "step.delta" and event.delta.type == "text":
+            text += event.delta.text
+        elif event.event_type == "interaction.completed":
+            stop = event.interaction.status
+        elif event.event_type == "error":
+            raise Shown(event.error.message)
+    return Seen(text, [(name, _parsed(arguments)) for name, arguments in calls.values()], stop)
+
+
 _READERS = {
     "openai-chat": _chat,
     "openai-responses": _responses,
@@ -241,4 +273,5 @@ _READERS = {
     "gemini": _gemini,
     "bedrock": _bedrock,
     "cohere": ask_cohere,
+    "gemini-interactions": ask_interactions,
 }

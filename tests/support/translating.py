@@ -8,7 +8,7 @@ from tests.support.decoding import run
 from tokenwire import Encoder, SSEDecoder, Translator, dialect_names
 
 DIALECTS = dialect_names()
-SEQUENTIAL = ("anthropic", "openai-responses", "bedrock", "cohere")
+SEQUENTIAL = ("anthropic", "openai-responses", "bedrock", "cohere", "gemini-interactions")
 
 
 @attrs.frozen

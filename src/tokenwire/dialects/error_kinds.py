@@ -17,13 +17,13 @@ _CODES = {
     ErrorKind.QUOTA_EXHAUSTED: r""".*(quota|credits?|balance|usage|budget)(exhausted|depleted)
         | insufficient.*(quota|balance|credits?|funds)
         | (?!concurren).*(usage|spend|cost|billinghard)limit.*
-        | billing | billingnotactive | exceededcurrentquota | (service|account)quotaexceeded
+        | billing | billingnotactive | exceededcurrentquota | (service|account)?quotaexceeded
         | budgetexceeded | arrearage | .*billoverdue | commoditynotpurchased | .*freetieronly""",
     ErrorKind.CONTEXT_OVERFLOW: r"""(model)?context(length|window)exceeded | exceedcontextsize
-        | prompttoolong | toomany(prompt)?tokens | modelmaxprompttokensexceeded
-        | contextoverflow""",
+        | prompttoolong | toomanyprompttokens | modelmaxprompttokensexceeded | contextoverflow""",
     ErrorKind.CONTENT_FILTER: r"""contentfilter | .*policyviolation | .*(bio|cyber)policy
-        | moderationblocked | datainspectionfailed""",
+        | moderationblocked | datainspectionfailed | contentblocked | blocklist | spii | language
+        | (image)?(safety|recitation|prohibitedcontent)""",
     ErrorKind.AUTH: r"""(invalid)?authentication | permission(denied)? | invalidapikey
         | apikeyinvalid | unauthenticated | accessdenied | unrecognizedclient | expiredtoken
         | invalidsignature | unauthorized | forbidden | auth""",
@@ -37,6 +37,7 @@ _CODES = {
 # Vendors put these on errors of every kind, so they count only when there is no status.
 _VAGUE_CODES = {
     ErrorKind.INVALID_REQUEST: r"""invalid.* | unsupported.* | badrequest | validation
+        | parameterunknown | outofrange
         | failedprecondition | requesttoolarge | image(too|file|parse).* | emptyimagefile
         | failedtodownloadimage | dataresidencymismatch""",
     ErrorKind.SERVER: r"server | api | internal(server)? | (model)?timeout | modelstream",
@@ -91,6 +92,7 @@ _TOO_LONG = _phrases(
     r"reduce the length of the messages | exceeded model token limit | range of input length",
     r"max_seq_len | max message tokens | inputs` tokens \+ | total message size.{0,20}exceeds",
     r"too large for.{0,80}max size: \d+ tokens | total number of tokens.{0,60}cannot exceed",
+    r"size limit exceeded by \d+ tokens",
 )
 _WORDING = {
     ErrorKind.QUOTA_EXHAUSTED: _SPENT,

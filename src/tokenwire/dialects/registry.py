@@ -1,10 +1,28 @@
 """The dialects by name."""
 
 from ..model.blocks import JSONObject
-from . import anthropic, bedrock, cohere, gemini, ollama, openai_chat, openai_responses
+from . import (
+    anthropic,
+    bedrock,
+    cohere,
+    gemini,
+    gemini_interactions,
+    ollama,
+    openai_chat,
+    openai_responses,
+)
 from .dialect import Dialect
 
-_BUILT_IN = (openai_chat, anthropic, ollama, openai_responses, gemini, bedrock, cohere)
+_BUILT_IN = (
+    openai_chat,
+    anthropic,
+    ollama,
+    openai_responses,
+    gemini,
+    bedrock,
+    cohere,
+    gemini_interactions,
+)
 _dialects: dict[str, Dialect] = {folder.DIALECT.name: folder.DIALECT for folder in _BUILT_IN}
 
 

@@ -62,6 +62,8 @@ def prefix_of(
     env: Mapping[str, str],
 ) -> str | None:
     """The vendor's prefix, filled in, less what the base URL makes needless."""
+    if prefix == "/v1" and base_url.rstrip("/").endswith(("/v1alpha", "/v1beta")):
+        return ""  # the caller has chosen another of Google's versions
     if prefix is None or "{project}" not in prefix:
         # Azure's older URLs name a deployment, and have no version prefix.
         return "" if "/openai/deployments/" in base_url else prefix
@@ -72,7 +74,8 @@ def prefix_of(
     project = config.get("project") or first_set(env, [*variables, "GOOGLE_CLOUD_PROJECT"])
     if not project:
         if config.get("base_url") or config.get("api_key"):
-            return f"/v1{publisher}"  # express mode, or a gateway that knows the project
+            # Express mode, or a gateway that knows the project.
+            return prefix.partition("/projects/")[0] + publisher
         raise RequestError("vertex needs project=, or GOOGLE_CLOUD_PROJECT")
     if not _url_segment(project):
         raise RequestError(f"{project!r} is not a project id")

@@ -136,7 +136,7 @@ _BUILT_IN = (
         "https://generativelanguage.googleapis.com",
         ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         dialect="gemini",
-        prefixes={CHAT: "/v1beta/openai"},
+        prefixes={CHAT: "/v1beta/openai", "gemini-interactions": "/v1"},
         base_url_variable="GOOGLE_GEMINI_BASE_URL",
         quirks=_GOOGLE,
         models=models.GEMINI,
@@ -148,6 +148,7 @@ _BUILT_IN = (
         prefixes={
             "gemini": "/v1/projects/{project}/locations/{region}/publishers/google",
             "anthropic": "/v1/projects/{project}/locations/{region}/publishers/anthropic",
+            "gemini-interactions": "/v1beta1/projects/{project}/locations/{region}",
         },
         in_dialects=_claude(
             model_paths=("/models/{model}:rawPredict", "/models/{model}:streamRawPredict"),

@@ -8,7 +8,16 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from tests.support.decoding import cut_points, run, split_at
-from tests.support.frames import ANTHROPIC, CHAT, COHERE, GEMINI, OLLAMA, RESPONSES, dumps
+from tests.support.frames import (
+    ANTHROPIC,
+    CHAT,
+    COHERE,
+    GEMINI,
+    INTERACTIONS,
+    OLLAMA,
+    RESPONSES,
+    dumps,
+)
 from tests.support.mutation import damaged_bytes, damaged_json, places
 from tokenwire import Limits, RawFrame
 from tokenwire.dialects.registry import dialect_named
@@ -29,7 +38,7 @@ def varied(wire, kind, fields):
 STYLES = {
     **{
         f"{wire.dialect}-{kind}": varied(wire, kind, lambda n: {})
-        for wire in (CHAT, ANTHROPIC, RESPONSES, OLLAMA, GEMINI, COHERE)
+        for wire in (CHAT, ANTHROPIC, RESPONSES, OLLAMA, GEMINI, COHERE, INTERACTIONS)
         for kind in ("text", "thought", "call")
         if kind != "call" or wire.streams_arguments
     },
@@ -40,6 +49,7 @@ STYLES = {
     "timestamped": varied(OLLAMA, "text", lambda n: {"created_at": f"{n}Z"}),
     "numbered": varied(RESPONSES, "text", lambda n: {"sequence_number": n}),
     "unindexed": varied(RESPONSES, "call", lambda n: {"output_index": None}),
+    "event-ids": varied(INTERACTIONS, "text", lambda n: {"event_id": f"e{n}"}),
     "chat-usage": varied(CHAT, "text", lambda n: {"usage": {"completion_tokens": n // 2}}),
     "gemini-usage": varied(GEMINI, "text", lambda n: {"usageMetadata": {"thoughtsTokenCount": n}}),
 }

@@ -21,12 +21,16 @@ from tokenwire import (
 @pytest.mark.parametrize("reason", StopReason)
 def test_every_ending_is_in_the_sdks_types(reason):
     events = list(events_of(Message(blocks=RICH.blocks, usage=RICH.usage, stop_reason=reason)))
-    start, *rest = payloads(encoded("cohere", events, source="elsewhere"))
+    start, *rest = payloads(encoded("cohere", events))
     # The server sends empty fields at the start too, which the SDK has no types for.
     assert not any(value for key, value in start["delta"]["message"].items() if key != "role")
     for event in rest:
         check_type(event, V2ChatStreamResponse)
-    check_type(json.loads(encoded("cohere", events, stream=False).body), V2ChatResponse)
+    whole = encoded("cohere", events, stream=False)
+    if reason in (StopReason.REFUSAL, StopReason.OTHER):
+        assert (rest[-1]["delta"]["finish_reason"], whole.by.status) == ("ERROR", 500)
+    else:
+        check_type(json.loads(whole.body), V2ChatResponse)
 
 
 def test_the_type_check_refuses_an_invented_word():

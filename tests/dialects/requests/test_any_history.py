@@ -91,6 +91,11 @@ def _check_decoded(place, body, reply, own):
     text = json.dumps(body)
     # Ollama's "encrypted" reasoning is the reasoning's own text.
     signatures = [found for found in reply.signatures if own or found != reply.reasoning]
+    # Recordings may mask a call's id and its result's differently, and then both are left out.
+    steps = [block for block in reply.blocks if isinstance(block, Opaque) and block.signature]
+    ids = [step.data.get("call_id", step.data.get("id")) for step in steps]
+    unpaired = [s.signature for s, id in zip(steps, ids, strict=True) if id and ids.count(id) == 1]
+    signatures = [found for found in signatures if not own or found not in unpaired]
     sent = [json.dumps(signature) in text for signature in signatures]
     if not own:
         assert not any(sent)
@@ -123,4 +128,4 @@ def test_the_type_checks_can_fail(place, damage):
 
 
 def _first_turn(body):
-    return next(found for found in objects(body) if "role" in found)
+    return next(found for found in objects(body) if "role" in found or "content" in found)

@@ -12,6 +12,7 @@ from tests.support.building import (
     COHERE,
     DEEPSEEK,
     GEMINI,
+    INTERACTIONS,
     MOONSHOT,
     OLLAMA,
     PDF,
@@ -57,13 +58,16 @@ FEATURES = {
     "none": ({**TOOLS, "tool_choice": "none"}, []),
     "required": (FORCED, [OLLAMA]),
     "named": ({**TOOLS, "tool_choice": ForceTool("weather")}, [OLLAMA]),
-    "serial": ({**TOOLS, "parallel_tool_calls": False}, [OLLAMA, GEMINI, BEDROCK, COHERE]),
+    "serial": (
+        {**TOOLS, "parallel_tool_calls": False},
+        [OLLAMA, GEMINI, BEDROCK, COHERE, INTERACTIONS],
+    ),
     "max_tokens": ({"max_tokens": 100}, []),
     "temperature": ({"temperature": 0.0}, [ANTHROPIC]),
     "top_p": ({"top_p": 0.5}, [ANTHROPIC]),
-    "top_k": ({"top_k": 5}, [CHAT, RESPONSES, ANTHROPIC]),
+    "top_k": ({"top_k": 5}, [CHAT, RESPONSES, ANTHROPIC, INTERACTIONS]),
     "seed": ({"seed": 0}, [RESPONSES, ANTHROPIC, BEDROCK]),
-    "penalty": ({"presence_penalty": 0.5}, [RESPONSES, ANTHROPIC, GEMINI, BEDROCK]),
+    "penalty": ({"presence_penalty": 0.5}, [RESPONSES, ANTHROPIC, GEMINI, BEDROCK, INTERACTIONS]),
     "stop": ({"stop": "END"}, [RESPONSES]),
     "schema": ({"output": JSONOutput(SCHEMA, description="A place", strict=True)}, []),
     "any json": ({"output": JSONOutput()}, [ANTHROPIC, BEDROCK]),
@@ -218,7 +222,7 @@ def test_unusable_media_is_refused(part, complaint):
 def test_tool_names_must_differ_and_suit_the_vendor(place):
     with pytest.raises(RequestError, match="two tools are named 'g'"):
         place.body(tools=[Tool("g"), WEATHER, Tool("g")])
-    if place in (OLLAMA, GEMINI):
+    if place in (OLLAMA, GEMINI, INTERACTIONS):
         assert "fs.read" in str(place.body(tools=[Tool("fs.read")]))
     else:
         with pytest.raises(RequestError, match=r"a tool named 'fs\.read'"):

@@ -57,7 +57,8 @@ OLLAMA = Place("ollama", "ollama", "qwen3")
 GEMINI = Place("gemini", "gemini", "gemini-3-flash-preview")
 BEDROCK = Place("bedrock", "bedrock", "us.anthropic.claude-sonnet-4-5-20250929-v1:0")
 COHERE = Place("cohere", "cohere", "command-a-plus-05-2026")
-SIX = [CHAT, RESPONSES, ANTHROPIC, OLLAMA, GEMINI, BEDROCK, COHERE]
+INTERACTIONS = Place("gemini", "gemini-interactions", "gemini-3-flash-preview")
+SIX = [CHAT, RESPONSES, ANTHROPIC, OLLAMA, GEMINI, BEDROCK, COHERE, INTERACTIONS]
 
 DEEPSEEK = Place("deepseek", "openai-chat", "deepseek-v4-pro")
 MOONSHOT = Place("moonshot", "openai-chat", "kimi-k3")

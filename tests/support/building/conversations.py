@@ -60,6 +60,12 @@ _SERVER_RUN = {
         )
     ],
     "openai-chat": lambda id: [Opaque("executed_tool", {"type": "search", "id": id})],
+    "gemini-interactions": lambda id: [
+        Opaque("google_search_call", {"type": "google_search_call", "id": id, "arguments": {}}),
+        Opaque(
+            "google_search_result", {"type": "google_search_result", "call_id": id, "result": []}
+        ),
+    ],
     "ollama": lambda id: [],
     "cohere": lambda id: [Opaque("citation", {"type": "PLAN", "text": id})],
 }
@@ -67,7 +73,7 @@ _SERVER_RUN = {
 
 def signature_of(place):
     """Base64, as Google's types demand."""
-    return base64.b64encode(f"signed by {place!r}".ljust(45).encode()).decode()
+    return base64.b64encode(f"signed by {place!r}".ljust(48).encode()).decode()
 
 
 @st.composite

@@ -214,6 +214,36 @@ def _cohere(place, body):
     assert not waiting, "a call has no result"
 
 
+def _interactions(place, body):
+    steps = body["input"]
+    assert steps[0]["type"] == "user_input"
+    _ids([step["id"] for step in steps if step["type"] == "function_call"], ".+")
+    waiting, server_calls, is_signed = [], [], False
+    for step in steps:
+        kind = step["type"]
+        is_signed = is_signed or bool(step.get("signature"))
+        if kind == "function_call":
+            assert is_signed, "a turn's first call needs a signature"
+            waiting.append((step["id"], step["name"]))
+        elif kind == "function_result":
+            assert waiting and (step["call_id"], step["name"]) == waiting.pop(0)
+            assert step["result"]
+            is_signed = False
+        elif kind == "user_input":
+            assert not waiting, "a call has no result"
+            assert step["content"]
+            for content in step["content"]:
+                assert content["type"] != "text" or content["text"].strip()
+            is_signed = False
+        elif kind == "thought":
+            assert step["signature"]
+        elif kind.endswith("_call"):
+            server_calls.append(step["id"])
+        elif kind.endswith("_result"):
+            server_calls.remove(step["call_id"])
+    assert not waiting and not server_calls, "a call has no result"
+
+
 _CHECKS = {
     "openai-chat": _chat,
     "openai-responses": _responses,
@@ -222,4 +252,5 @@ _CHECKS = {
     "gemini": _gemini,
     "bedrock": _bedrock,
     "cohere": _cohere,
+    "gemini-interactions": _interactions,
 }

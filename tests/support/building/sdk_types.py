@@ -6,6 +6,7 @@ their iterables, so they are walked here.
 
 import collections.abc
 import functools
+import itertools
 import json
 import re
 import types
@@ -45,6 +46,11 @@ def _as_typed_dict(model):
     return hints.TypedDict(model.__name__, fields, total=False)
 
 
+def _is_catch_all(kind):
+    """Cohere's and Google's unions end in one, so that a client can read what it does not know."""
+    return kind is typing.Any or getattr(kind, "__name__", "").startswith(("Unknown", "Unrecog"))
+
+
 def _plainer(kind):
     """What a type stands for, if it is an alias, has annotations or is a model."""
     if isinstance(kind, hints.TypeAliasType):
@@ -64,14 +70,13 @@ def check_type(value, kind):
 def _fault(value, kind, path):
     """Where a value departs from a type, or None."""
     origin, arguments = hints.get_origin(kind), hints.get_args(kind)
-    if kind in (object, typing.Any):
+    if kind in (object, typing.Any, typing.Any | None):
         return None
     if (plainer := _plainer(kind)) is not None:
         return _fault(value, plainer, path)
     if origin in (typing.Union, types.UnionType):
         faults = []
-        # Cohere's enums end in `Any`, so that a client can read words that it does not know.
-        for option in (each for each in arguments if each is not typing.Any):
+        for option in itertools.filterfalse(_is_catch_all, arguments):
             if (fault := _fault(value, option, path)) is None:
                 return None
             faults.append(fault)
@@ -209,6 +214,17 @@ def _cohere(body):
     check_type(body, _cohere_body())
 
 
+def _interactions(body):
+    from google.genai._gaos.types.interactions import CreateModelInteraction
+
+    # The server sends and takes a signature on a call, which the SDK's type lacks.
+    steps = [
+        {key: step[key] for key in step if (step["type"], key) != ("function_call", "signature")}
+        for step in body["input"]
+    ]
+    check_type(body | {"input": steps}, CreateModelInteraction)
+
+
 _CHECKS = {
     "openai-chat": _chat,
     "openai-responses": _responses,
@@ -217,4 +233,5 @@ _CHECKS = {
     "gemini": _gemini,
     "bedrock": _bedrock,
     "cohere": _cohere,
+    "gemini-interactions": _interactions,
 }

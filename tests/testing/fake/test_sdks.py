@@ -103,6 +103,11 @@ def ask_cohere(url, stream):
     return seen.text, seen.calls
 
 
+def ask_interactions(url, stream):
+    seen = official.ask_interactions(stream, official.google_client(url=url))
+    return seen.text, seen.calls
+
+
 SDKS = {
     "openai-chat": (ask_chat, openai.APIError),
     "openai-responses": (ask_responses, openai.APIError),
@@ -111,6 +116,7 @@ SDKS = {
     "gemini": (ask_gemini, genai.errors.APIError),
     "bedrock": (ask_bedrock, botocore.exceptions.ClientError),
     "cohere": (ask_cohere, official.ERRORS["cohere"]),
+    "gemini-interactions": (ask_interactions, official.ERRORS["gemini-interactions"]),
 }
 
 

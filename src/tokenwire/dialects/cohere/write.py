@@ -13,15 +13,9 @@ from .read import FAILED, STOP_REASONS
 class CohereWriter(Writer):
     """Writes one response of `/v2/chat`."""
 
-    # Cohere has no word for a refusal. TIMEOUT is its only one for a reply that stopped short
-    # without failing or reaching the token limit.
+    # Cohere has no word for a refusal, which is therefore written as an error that says so.
     stop_words = words_for(
-        STOP="COMPLETE",
-        TOOL_CALLS="TOOL_CALL",
-        LENGTH="MAX_TOKENS",
-        REFUSAL="TIMEOUT",
-        INCOMPLETE="TIMEOUT",
-        OTHER="TIMEOUT",
+        STOP="COMPLETE", TOOL_CALLS="TOOL_CALL", LENGTH="MAX_TOKENS", INCOMPLETE="TIMEOUT"
     )
     stop_reasons = STOP_REASONS
     statuses = STATUSES | {ErrorKind.QUOTA_EXHAUSTED: 402}
