@@ -1,5 +1,6 @@
 """The ways to read a stream: ours and the peers'."""
 
+import base64
 import collections
 import itertools
 
@@ -54,6 +55,25 @@ def _bedrock_text(payload):
         return delta["reasoningContent"].get("text")
 
 
+def _cohere_text(payload):
+    if payload["type"] == "content-delta":
+        content = payload["delta"]["message"]["content"]
+        return content.get("text") or content.get("thinking")
+    if payload["type"] == "tool-call-delta":
+        return payload["delta"]["message"]["tool_calls"]["function"]["arguments"]
+
+
+def _interactions_text(payload):
+    if delta := payload.get("delta"):
+        if delta["type"] == "arguments_delta":
+            return delta["arguments"]
+        return delta.get("content", delta).get("text")
+
+
+def _chunk_text(payload):
+    return _anthropic_text(loads(base64.b64decode(payload["bytes"])))
+
+
 TAKE_TEXT = {
     "openai-chat": _chat_text,
     "anthropic": _anthropic_text,
@@ -61,6 +81,8 @@ TAKE_TEXT = {
     "openai-responses": lambda payload: payload.get("delta"),
     "gemini": _gemini_text,
     "bedrock": _bedrock_text,
+    "cohere": _cohere_text,
+    "gemini-interactions": _interactions_text,
 }
 
 
@@ -143,7 +165,7 @@ def httpx_sse_events(chunks):
 
 
 def _official(stream, chunks, capped):
-    client, take = sdks.sdk(stream.dialect), TAKE_TEXT[stream.dialect]
+    client, take = sdks.sdk(stream.dialect, stream.host), TAKE_TEXT[stream.dialect]
     prime = len(stream.frames[0]) < len(stream.body) / 5  # or the work would be left out with it
 
     def drained():
@@ -167,6 +189,9 @@ def ours(stream, chunks, reader=with_decoder):
 def peers(stream, chunks, capped=False):
     """Every peer that can read this dialect. None of them assembles a message."""
     dialect, take = stream.dialect, TAKE_TEXT[stream.dialect]
+    is_chunked = stream.host == "bedrock-invoke"
+    if is_chunked:
+        take = _chunk_text
 
     def loop(read):
         return plain(lambda: read(chunks, take), stream.deltas, capped=capped)
@@ -179,11 +204,11 @@ def peers(stream, chunks, capped=False):
         return Contender(prepare, stream.deltas, capped=capped)
 
     found = {SDK: _official(stream, chunks, capped)}
+    if dialect == "bedrock" or is_chunked:
+        return found | {BUFFER: loop(_with_event_buffer), HAND: loop(_binary_by_hand)}
     if dialect in SSE_DIALECTS:
         found |= {HTTPX_SSE: library(httpx_sse_events), ASSEL: library(assel.parse)}
         return found | {HAND: loop(_sse_by_hand)}
-    if dialect == "bedrock":
-        return found | {BUFFER: loop(_with_event_buffer), HAND: loop(_binary_by_hand)}
     return found | {HAND: loop(_ndjson_by_hand)}
 
 

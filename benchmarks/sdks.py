@@ -5,6 +5,7 @@ import json
 
 import anthropic
 import botocore.session
+import cohere
 import httpx
 import httpx2
 import ollama
@@ -12,7 +13,7 @@ import openai
 from botocore.awsrequest import AWSResponse
 from google import genai
 
-PACKAGES = ("openai", "anthropic", "ollama", "google-genai", "botocore")
+PACKAGES = ("openai", "anthropic", "ollama", "google-genai", "botocore", "cohere")
 URL = "http://127.0.0.1:9"
 KEY = "dummy"
 MODELS = {
@@ -22,6 +23,8 @@ MODELS = {
     "openai-responses": "gpt-5",
     "gemini": "gemini-2.5-flash",
     "bedrock": "us.anthropic.claude-opus-4-8",
+    "cohere": "command-a-03-2025",
+    "gemini-interactions": "gemini-2.5-flash",
 }
 _HELLO = [{"role": "user", "content": "Hi"}]
 GREETINGS = {
@@ -31,6 +34,15 @@ GREETINGS = {
     "openai-responses": {"input": "Hi"},
     "gemini": {"contents": "Hi"},
     "bedrock": {"messages": [{"role": "user", "content": [{"text": "Hi"}]}]},
+    "cohere": {"messages": _HELLO},
+    "gemini-interactions": {"input": "Hi"},
+}
+_CLAUDE_CLIENTS = {
+    None: functools.partial(anthropic.Anthropic, api_key=KEY),
+    "bedrock-invoke": functools.partial(anthropic.AnthropicBedrock, api_key=KEY, aws_region="r"),
+    "vertex": functools.partial(
+        anthropic.AnthropicVertex, access_token=KEY, region="r", project_id="p"
+    ),
 }
 
 
@@ -47,7 +59,7 @@ class _RawBody:
 class SDK:
     """One dialect's client. `answer(body)` gets each request's body and returns the chunks."""
 
-    def __init__(self, dialect):
+    def __init__(self, dialect, host=None):
         self.dialect = dialect
         self.answer = None
         self.content_type = "text/event-stream"
@@ -65,19 +77,30 @@ class SDK:
             self.stream = lambda **fields: self.client.converse_stream(modelId=model, **fields)[
                 "stream"
             ]
-        elif dialect == "gemini":
+        elif dialect.startswith("gemini"):
             http = httpx.Client(transport=self._transport(httpx))
             options = {"base_url": URL, "httpx_client": http}
             self.client = genai.Client(vertexai=False, api_key=KEY, http_options=options)
-            self.stream = functools.partial(self.client.models.generate_content_stream, model=model)
+            create = self.client.models.generate_content_stream
+            if dialect == "gemini-interactions":
+                # Left on, the SDK would also watch each event for a turn to continue.
+                plain = {"stream": True, "automatic_continuation": False}
+                create = functools.partial(self.client.interactions.create, **plain)
+            self.stream = functools.partial(create, model=model)
+        elif dialect == "cohere":
+            http = httpx.Client(transport=self._transport(httpx))
+            self.client = cohere.ClientV2(KEY, base_url=URL, httpx_client=http, max_retries=0)
+            self.stream = functools.partial(self.client.chat_stream, model=model)
         elif dialect == "ollama":
             headers = {"authorization": f"Bearer {KEY}"}
             self.client = ollama.Client(URL, transport=self._transport(httpx), headers=headers)
             self.stream = functools.partial(self.client.chat, model=model, stream=True)
         else:
-            make = anthropic.Anthropic if dialect == "anthropic" else openai.OpenAI
+            make = functools.partial(openai.OpenAI, api_key=KEY)
+            if dialect == "anthropic":
+                make = _CLAUDE_CLIENTS[host]
             http = httpx2.Client(transport=self._transport(httpx2))
-            self.client = make(api_key=KEY, base_url=URL, http_client=http, max_retries=0)
+            self.client = make(base_url=URL, http_client=http, max_retries=0)
             if dialect == "openai-chat":
                 self.resource = self.client.chat.completions
             else:
@@ -105,12 +128,13 @@ class SDK:
     def open(self, chunks, prime):
         """The plain iterator over a response, with the request already sent.
 
-        Two SDKs send nothing until their first event is asked for. With `prime`, that one is
+        Three SDKs send nothing until their first event is asked for. With `prime`, that one is
         taken now and returned apart.
         """
         self.serve(chunks)
         events = iter(self.stream(**GREETINGS[self.dialect]))
-        return [next(events)] if prime and self.dialect in ("ollama", "gemini") else [], events
+        is_lazy = self.dialect in ("ollama", "gemini", "cohere")
+        return [next(events)] if prime and is_lazy else [], events
 
     def as_payload(self, event):
         """An event as the JSON that it came from."""

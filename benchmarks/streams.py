@@ -11,7 +11,16 @@ from . import wire
 from .wire import Block
 
 DIALECTS = tuple(wire.WRITERS)
-SSE_DIALECTS = ("openai-chat", "anthropic", "openai-responses", "gemini")
+SSE_DIALECTS = (
+    "openai-chat",
+    "anthropic",
+    "openai-responses",
+    "gemini",
+    "cohere",
+    "gemini-interactions",
+)
+CLAUDES_HOSTS = ("bedrock-invoke", "vertex")
+"""The clouds that serve the anthropic dialect, each with its own client."""
 WHOLE_CALL_DIALECTS = ("ollama", "gemini")
 """These send a tool call in one piece."""
 
@@ -26,7 +35,7 @@ ENGLISH = [
 ]
 CJK = "两 列车 从 车站 出发 ， 距离 缩短 。 速度 の 合計 です 기차 가 🚆 😀 👍🏽 ✨".split()
 
-_TOKENS_A_DELTA = {"anthropic": 3, "bedrock": 3, "gemini": 20}
+_TOKENS_A_DELTA = {"anthropic": 3, "bedrock": 3, "gemini": 20, "gemini-interactions": 20}
 """About what recordings show. The others send one token at a time."""
 
 
@@ -39,6 +48,12 @@ class Stream:
     """The message's text, its reasoning, and the arguments of its calls."""
     deltas: str
     """The text of every delta, in the order sent."""
+    host: str | None = None
+    """One of `CLAUDES_HOSTS`, if it is not from the dialect's own vendor."""
+
+    @property
+    def source(self):
+        return f"{self.dialect} on {self.host}" if self.host else self.dialect
 
     @property
     def body(self):
@@ -72,7 +87,7 @@ def call(deltas, seed=0):
     return Block("tool", cut(json.dumps(arguments, ensure_ascii=False), 12))
 
 
-def generated(dialect, blocks, name="generated", *, escaped=False, interleaved=False):
+def generated(dialect, blocks, name="generated", *, escaped=False, interleaved=False, host=None):
     def joined(kind):
         return "".join(block.whole for block in blocks if block.kind == kind)
 
@@ -82,12 +97,12 @@ def generated(dialect, blocks, name="generated", *, escaped=False, interleaved=F
         for _, _, block, piece in wire.steps(blocks, interleaved)
         if piece and not (block.kind == "tool" and dialect in WHOLE_CALL_DIALECTS)
     )
-    frames = wire.frames(dialect, blocks, escaped=escaped, interleaved=interleaved)
-    return Stream(dialect, name, frames, (joined("text"), joined("reasoning"), calls), deltas)
+    frames = wire.frames(dialect, blocks, escaped=escaped, interleaved=interleaved, host=host)
+    return Stream(dialect, name, frames, (joined("text"), joined("reasoning"), calls), deltas, host)
 
 
 def split_frames(dialect, body):
-    if dialect != "bedrock":
+    if not body.startswith(b"\0"):
         ending = rb"\n" if dialect == "ollama" else rb"\n\r?\n"
         return re.findall(rb"(?s).+?(?:%b|\Z)" % ending, body)
     frames, start = [], 0
@@ -97,11 +112,17 @@ def split_frames(dialect, body):
     return frames
 
 
-def _is_plain_recording(case):
+def _is_recorded_at(case, host):
+    folder, vendor = case.path.parts[-3], case.about["vendor"]
+    if case.dialect == "anthropic" and folder == "protocols":
+        return vendor == host
+    return host is None and folder in ("recorded", "protocols")
+
+
+def _is_plain(case):
     expect = case.expect
     return (
-        case.path.parts[-3] == "recorded"
-        and case.about["stream"]
+        case.about["stream"]
         and expect["outcome"] == "complete"
         and expect.get("text")
         and not expect.get("tool_calls")
@@ -109,7 +130,7 @@ def _is_plain_recording(case):
     )
 
 
-def recorded(dialect):
+def recorded(dialect, host=None):
     """The longest whole replies without tool calls in TOKENWIRE_CASES, by number of events.
 
     That is three a dialect, or for openai-chat, the longest from each of eight vendors.
@@ -119,10 +140,12 @@ def recorded(dialect):
     from tests.support.corpus import cases
 
     found = []
-    for case in filter(_is_plain_recording, cases(dialect)):
+    for case in [
+        case for case in cases(dialect) if _is_recorded_at(case, host) and _is_plain(case)
+    ]:
         text, reasoning = case.expect["text"], case.expect.get("reasoning", "")
         frames, vendor = split_frames(dialect, case.body), case.about["vendor"]
-        found.append(Stream(dialect, vendor, frames, (text, reasoning, []), reasoning + text))
+        found.append(Stream(dialect, vendor, frames, (text, reasoning, []), reasoning + text, host))
     found.sort(key=lambda stream: -len(stream.frames))
     if dialect == "openai-chat":
         longest = {}
@@ -134,7 +157,7 @@ def recorded(dialect):
     return [attrs.evolve(s, name=f"real: {s.name}, {len(s.frames):,}") for s in chosen]
 
 
-def long_streams(dialect, quick):
-    real = recorded(dialect)
-    made = generated(dialect, [prose(dialect, 500 if quick else 2000)])
+def long_streams(dialect, quick, host=None):
+    real = recorded(dialect, host)
+    made = generated(dialect, [prose(dialect, 500 if quick else 2000)], host=host)
     return [*real[: 3 if quick else None], made]

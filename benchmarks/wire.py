@@ -4,6 +4,7 @@ This is apart from tokenwire's Encoder on purpose: its frames are tidier than re
 flatter a decoder that learns their shape.
 """
 
+import base64
 import functools
 import itertools
 import json
@@ -42,10 +43,12 @@ def steps(blocks, interleaved):
     return filter(None, itertools.chain(*(itertools.zip_longest(*runs) if interleaved else runs)))
 
 
-def frames(dialect, blocks, *, escaped=False, interleaved=False):
+def frames(dialect, blocks, *, escaped=False, interleaved=False, host=None):
     dump = functools.partial(json.dumps, ensure_ascii=escaped, separators=(",", ":"))
     calls = any(block.kind == "tool" for block in blocks)
-    return list(WRITERS[dialect](steps(blocks, interleaved), calls, dump, random.Random(0)))
+    rng = random.Random(0)
+    written = list(WRITERS[dialect](steps(blocks, interleaved), calls, dump, rng))
+    return list(_in_aws_chunks(written, dump, rng)) if host == "bedrock-invoke" else written
 
 
 def http_chunks(frames):
@@ -257,18 +260,29 @@ def _gemini(steps, calls, dump, rng):
     yield frame({"text": ""}, finishReason="STOP")
 
 
-def _bedrock(steps, calls, dump, rng):
-    def frame(name, **fields):
-        pairs = {":event-type": name, ":content-type": "application/json", ":message-type": "event"}
-        headers = b"".join(
-            bytes([len(key)]) + key.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
-            for key, value in pairs.items()
-        )
-        payload = dump({**fields, "p": ALPHABET[: rng.randrange(2, 62)]}).encode()
-        prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
-        message = prelude + zlib.crc32(prelude).to_bytes(4) + headers + payload
-        return message + zlib.crc32(message).to_bytes(4)
+def _aws_frame(dump, rng, name, **fields):
+    pairs = {":event-type": name, ":content-type": "application/json", ":message-type": "event"}
+    headers = b"".join(
+        bytes([len(key)]) + key.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
+        for key, value in pairs.items()
+    )
+    payload = dump({**fields, "p": ALPHABET[: rng.randrange(2, 62)]}).encode()
+    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    message = prelude + zlib.crc32(prelude).to_bytes(4) + headers + payload
+    return message + zlib.crc32(message).to_bytes(4)
 
+
+def _in_aws_chunks(events, dump, rng):
+    """Anthropic's events as InvokeModel passes them on: in base64, with no pings or spaces."""
+    for event in events:
+        payload = json.loads(event.partition(b"data: ")[2])
+        if payload["type"] != "ping":
+            packed = base64.b64encode(dump(payload).encode()).decode()
+            yield _aws_frame(dump, rng, "chunk", bytes=packed)
+
+
+def _bedrock(steps, calls, dump, rng):
+    frame = functools.partial(_aws_frame, dump, rng)
     yield frame("messageStart", role="assistant")
     for step, index, block, piece in steps:
         if step == "delta":
@@ -288,6 +302,74 @@ def _bedrock(steps, calls, dump, rng):
     yield frame("metadata", metrics={"latencyMs": 11454}, usage=usage)
 
 
+def _cohere(steps, calls, dump, rng):
+    def frame(name, **fields):
+        return f"event: {name}\ndata: {dump({'type': name, **fields})}\n\n".encode()
+
+    def change(name, index, **message):
+        return frame(name, index=index, delta={"message": message})
+
+    empty = {"content": [], "tool_plan": "", "tool_calls": [], "citations": []}
+    opening = {"message": {"role": "assistant", **empty}}
+    yield frame("message-start", id=_noise(rng, 36), delta=opening)
+    for step, index, block, piece in steps:
+        kind = "text" if block.kind == "text" else "thinking"
+        if step == "stop":
+            yield frame("tool-call-end" if block.kind == "tool" else "content-end", index=index)
+        elif block.kind != "tool":
+            content = {"type": kind, kind: ""} if step == "start" else {kind: piece}
+            yield change(f"content-{step}", index, content=content)
+        elif step == "start":
+            function = {"name": "save", "arguments": ""}
+            call = {"id": f"save_{_noise(rng, 12)}", "type": "function", "function": function}
+            yield change("tool-call-start", index, tool_calls=call)
+        else:
+            yield change("tool-call-delta", index, tool_calls={"function": {"arguments": piece}})
+    usage = {
+        "billed_units": {"input_tokens": 30, "output_tokens": 310},
+        "tokens": {"input_tokens": 525, "output_tokens": 315},
+    }
+    ending = {"finish_reason": "TOOL_CALL" if calls else "COMPLETE", "usage": usage}
+    yield frame("message-end", delta=ending)
+    yield b"data: [DONE]\n\n"
+
+
+def _gemini_interactions(steps, calls, dump, rng):
+    def frame(name, **fields):
+        return f"event: {name}\ndata: {dump({**fields, 'event_type': name})}\n\n".encode()
+
+    id = f"v1_{_noise(rng, 67)}"
+    interaction = {"id": id, "object": "interaction", "model": "gemini-2.5-flash"}
+    yield frame("interaction.created", interaction=interaction | {"status": "in_progress"})
+    yield frame("interaction.status_update", interaction_id=id, status="in_progress")
+    for step, index, block, piece in steps:
+        if step == "start":
+            call = {"id": _noise(rng, 8), "signature": "", "name": "save", "arguments": {}}
+            empty = {
+                "text": {"type": "model_output"},
+                "reasoning": {"type": "thought"},
+                "tool": {"type": "function_call", **call},
+            }
+            yield frame("step.start", index=index, step=empty[block.kind])
+        elif step == "delta":
+            text = {"text": piece, "type": "text"}
+            deltas = {
+                "text": text,
+                "reasoning": {"content": text, "type": "thought_summary"},
+                "tool": {"arguments": piece, "type": "arguments_delta"},
+            }
+            yield frame("step.delta", index=index, delta=deltas[block.kind])
+        else:
+            if block.kind == "reasoning":
+                signature = {"signature": _noise(rng, 400), "type": "thought_signature"}
+                yield frame("step.delta", index=index, delta=signature)
+            yield frame("step.stop", index=index)
+    usage = {"total_tokens": 345, "total_input_tokens": 30, "total_output_tokens": 315}
+    ending = {"status": "requires_action" if calls else "completed", "usage": usage}
+    yield frame("interaction.completed", interaction=interaction | ending)
+    yield b"event: done\ndata: [DONE]\n\n"
+
+
 WRITERS = {
     "openai-chat": _openai_chat,
     "anthropic": _anthropic,
@@ -295,4 +377,6 @@ WRITERS = {
     "openai-responses": _openai_responses,
     "gemini": _gemini,
     "bedrock": _bedrock,
+    "cohere": _cohere,
+    "gemini-interactions": _gemini_interactions,
 }

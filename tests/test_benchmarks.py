@@ -9,7 +9,7 @@ from benchmarks import streams
 from benchmarks.__main__ import PAGE, SUITES, replace_section
 from benchmarks.report import Target
 from benchmarks.timing import QUICK, AtLeast, WrongOutput, plain, race
-from tokenwire import Decoder
+from tokenwire import Decoder, decode
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +33,14 @@ def test_generated_streams_decode_to_their_content_with_no_oddities(dialect, esc
     assert streams.content_of(decoder.result()) == stream.content
     assert decoder.notes == []
     assert streams.split_frames(dialect, stream.body) == stream.frames
+
+
+@pytest.mark.parametrize("host", streams.CLAUDES_HOSTS)
+def test_claudes_stream_has_the_same_content_on_any_host(host):
+    stream = streams.generated("anthropic", [streams.prose("anthropic", 20)], host=host)
+    *_, done = decode("anthropic", stream.frames)
+    assert streams.content_of(done.message) == stream.content
+    assert streams.split_frames("anthropic", stream.body) == stream.frames
 
 
 def test_a_wrong_output_stops_the_race():

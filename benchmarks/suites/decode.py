@@ -23,6 +23,10 @@ SDK_BOUNDS = {
     "openai-responses": (7, None),
     "gemini": (7, None),
     "bedrock": (5, None),
+    "cohere": (5, 10),
+    "gemini-interactions": (5, 10),
+    "anthropic on bedrock-invoke": (5, 10),
+    "anthropic on vertex": (5, 10),
 }
 HEADLINE_DIALECTS = ("openai-chat", "anthropic")
 
@@ -31,6 +35,8 @@ def run(effort):
     inputs = [
         s for dialect in streams.DIALECTS for s in streams.long_streams(dialect, effort.quick)
     ]
+    for host in streams.CLAUDES_HOSTS:
+        inputs += streams.long_streams("anthropic", effort.quick, host)
     for chunking, size in CHUNKINGS.items():
         yield from _long_streams(inputs, chunking, size, effort)
     yield from _sse_alone(effort)
@@ -47,11 +53,11 @@ def _long_streams(inputs, chunking, size, effort):
         took = race({OURS: readers.ours(stream, chunks), **readers.peers(stream, chunks)}, effort)
         each = {name: seconds * 1e6 / len(stream.frames) for name, seconds in took.items()}
         name = stream.name if "," in stream.name else f"{stream.name}, {len(stream.frames):,}"
-        while name in results[stream.dialect]:
+        while name in results[stream.source]:
             name += "'"
-        results[stream.dialect][name] = each
+        results[stream.source][name] = each
         cells = [figure(each.get(column)) for column in columns]
-        table.rows.append([stream.dialect, name, *cells, times(each[SDK] / each[OURS])])
+        table.rows.append([stream.source, name, *cells, times(each[SDK] / each[OURS])])
     yield table
 
     def against(peer, dialects):

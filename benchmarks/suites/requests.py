@@ -24,7 +24,7 @@ from ..timing import plain, race
 
 PACKAGES = sdks.PACKAGES
 TURNS, TOOLS = 200, 20
-VENDORS = {"openai-chat": "openai", "openai-responses": "openai"}
+VENDORS = {"gemini-interactions": "gemini", "openai-chat": "openai", "openai-responses": "openai"}
 
 
 def tools():
@@ -104,6 +104,8 @@ def official_builder(dialect, body):
         fields = {"contents": [types.Content(**c) for c in fields["contents"]], "config": config}
     elif dialect == "ollama":
         fields = {name: fields[name] for name in ("messages", "tools", "options")}
+    elif dialect == "cohere":
+        del fields["stream"]
 
     def build():
         client.answer = _stop
