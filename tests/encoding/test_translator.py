@@ -36,7 +36,10 @@ def calls_of(message):
 def has_failed(written):
     """Whether the model failed to finish, in a word that the target does not have."""
     sent = written.by.decoder.partial
-    is_pause = sent.raw_stop_reason in ("pause_turn", "compaction", "CONTINUATION")
+    if (written.dialect, sent.stop_reason) == ("cohere", "refusal"):
+        return True
+    pauses = ("pause_turn", "compaction", "CONTINUATION", "requires_continuation")
+    is_pause = sent.raw_stop_reason in pauses
     is_foreign = sent.origin.dialect != written.dialect
     return is_foreign and sent.stop_reason in ("incomplete", "other") and not is_pause
 
@@ -83,7 +86,7 @@ def test_no_cut_ends_normally_unless_the_source_was_proved_whole(wire):
     edges = {len(b"".join(by_event(body)[:count])) for count in range(len(by_event(body)))}
     for size in range(len(body)):
         # Within a frame each target takes its turn, since all those cuts give it the same events.
-        for target in DIALECTS if size in edges else [DIALECTS[size % 6]]:
+        for target in DIALECTS if size in edges else [DIALECTS[size % len(DIALECTS)]]:
             for stream in (True, False) if size in edges else [size % 5 > 0]:
                 written = translated(wire.dialect, target, body[:size], stream=stream)
                 assert written.by.decoder.partial == run(wire.dialect, body[:size]).message

@@ -97,8 +97,9 @@ def test_a_parsed_history_goes_to_any_target(place, target):
     check_rules(target, body)
     text = json.dumps(body)
     assert all(word in text for word in ("Be brief", "Weather?", PNG.data, "Oslo", "Rain"))
-    # Ollama has no signatures, and Claude takes its own on any host.
-    is_makers = place != OLLAMA and (target == place or (place, target) == (ANTHROPIC, BEDROCK))
+    # Ollama and Cohere have no signatures, and Claude takes its own on any host.
+    is_signed = place.dialect not in ("ollama", "cohere")
+    is_makers = is_signed and (target == place or (place, target) == (ANTHROPIC, BEDROCK))
     assert ('"sig"' in text) == is_makers
 
 

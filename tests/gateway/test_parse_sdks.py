@@ -10,6 +10,7 @@ import openai
 import pytest
 from google import genai
 
+from tests.support import official
 from tests.support.building import SIX, call
 from tests.support.building.agents import OBJECT
 from tests.support.building.rules import check_rules
@@ -103,14 +104,38 @@ def converse(url, stream):
         client.converse(messages=turns, **asked)
 
 
-LOOPS = dict(zip(SIX, [chat, responses, messages, native_ollama, gemini, converse], strict=True))
+def cohere(url, stream):
+    client = official.cohere_client(url=url)
+    asked = {"model": "m", "tools": [{"type": "function", "function": FUNCTION}]}
+    reply = client.chat(messages=[HI], **asked).message
+    result = {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": "Rain"}
+    if stream:  # nor has this client
+        list(client.chat_stream(messages=[HI, reply, result], **asked))
+    else:
+        client.chat(messages=[HI, reply, result], **asked)
+
+
+def interactions(url, stream):
+    with official.google_client(url=url) as client:
+        tools = [{"type": "function", "name": "weather", "parameters": OBJECT}]
+        asked = {"model": "m", "tools": tools, "store": False}
+        steps = client.interactions.create(input="Hi", **asked).steps
+        hi = {"type": "user_input", "content": [{"type": "text", "text": "Hi"}]}
+        result = {"type": "function_result", "call_id": steps[-1].id, "result": "Rain"}
+        reply = client.interactions.create(input=[hi, *steps, result], stream=stream, **asked)
+        if stream:  # nor has this one
+            list(reply)
+
+
+_LOOPS = [chat, responses, messages, native_ollama, gemini, converse, cohere, interactions]
+LOOPS = dict(zip(SIX, _LOOPS, strict=True))
 
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("place", LOOPS, ids=repr)
 def test_an_sdks_second_turn_goes_to_any_dialect(place, stream, monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    signature = None if place.dialect in ("ollama", "openai-chat") else "c2lnbmVk"
+    signature = None if place.dialect in ("ollama", "openai-chat", "cohere") else "c2lnbmVk"
     blocks = Reasoning("Let me think", signature), Text("Looking it up"), call()
     with FakeProvider(
         place.dialect, [Message(blocks=blocks, origin=Origin(place.dialect)), "Wet"]
