@@ -8,6 +8,7 @@ from hypothesis import given, settings, strategies as st
 
 from tests.support.building import (
     ANTHROPIC,
+    BEDROCK,
     EVERYWHERE,
     GEMINI,
     RESPONSES,
@@ -45,7 +46,9 @@ def test_a_generated_conversation_suits_every_target(turns, cache, has_tools):
             check_types(place.dialect, body)
         text = json.dumps(body)
         assert "Hello" in text
-        assert [other for other in EVERYWHERE if signature_of(other) in text] in ([], [place])
+        signers = {other for other in EVERYWHERE if signature_of(other) in text}
+        # Claude takes its own signatures on any host.
+        assert signers <= ({ANTHROPIC, BEDROCK} if place == BEDROCK else {place})
         whole_calls = sum(len(reply.tool_calls) for reply in replies)
         assert _calls_in(body) - text.count("INVALID_JSON") == whole_calls
         assert place.send(request) == body
