@@ -9,11 +9,11 @@ from tests.support.building import (
     ANTHROPIC,
     BEDROCK,
     CHAT,
+    EACH_DIALECT,
     EVERYWHERE,
     GEMINI,
     OLLAMA,
     RESPONSES,
-    SIX,
     WEATHER,
     Place,
     call,
@@ -41,7 +41,7 @@ from tokenwire import (
 from tokenwire.dialects import registry
 from tokenwire.dialects.dialect import Dialect
 
-PARSED = SIX
+PARSED = EACH_DIALECT
 PNG = Image.from_bytes(b"\x89PNG\r\n\x1a\n", "image/png")  # Ollama sends no media type
 ACCEPTED = [
     case

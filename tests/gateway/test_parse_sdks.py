@@ -11,7 +11,7 @@ import pytest
 from google import genai
 
 from tests.support import official
-from tests.support.building import SIX, call
+from tests.support.building import EACH_DIALECT, call
 from tests.support.building.agents import OBJECT
 from tests.support.building.rules import check_rules
 from tests.support.building.sdk_types import check_types
@@ -128,7 +128,7 @@ def interactions(url, stream):
 
 
 _LOOPS = [chat, responses, messages, native_ollama, gemini, converse, cohere, interactions]
-LOOPS = dict(zip(SIX, _LOOPS, strict=True))
+LOOPS = dict(zip(EACH_DIALECT, _LOOPS, strict=True))
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -147,7 +147,7 @@ def test_an_sdks_second_turn_goes_to_any_dialect(place, stream, monkeypatch):
     assert (request.model, reply.reasoning, reply.text) == ("m", "Let me think", "Looking it up")
     assert reply.signatures == ([signature] if signature else [])
     assert result.call_id == reply.tool_calls[0].id
-    for target in SIX:
+    for target in EACH_DIALECT:
         body = target.send(attrs.evolve(request, model=None))
         check_rules(target, body)
         check_types(target.dialect, body)

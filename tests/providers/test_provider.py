@@ -8,11 +8,11 @@ from tests.support.building import (
     ANTHROPIC,
     BEDROCK,
     CHAT,
+    EACH_DIALECT,
     GEMINI,
     KEY,
     OLLAMA,
     RESPONSES,
-    SIX,
     URL,
     Place,
 )
@@ -93,7 +93,7 @@ def test_a_bad_header_name_is_refused(name):
         CHAT.provider(headers={name: "1"})
 
 
-@pytest.mark.parametrize("place", SIX, ids=repr)
+@pytest.mark.parametrize("place", EACH_DIALECT, ids=repr)
 def test_no_repr_shows_a_credential(place):
     made = place.provider(base_url=f"{URL}/?key={KEY}", headers={"x-gateway": KEY})
     request = Request(messages=HI.messages, extra_headers={"x-other": KEY})

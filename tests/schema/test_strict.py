@@ -15,11 +15,11 @@ from tests.support.building import (
     ANTHROPIC,
     BEDROCK,
     CHAT,
+    EACH_DIALECT,
     GEMINI,
     OLLAMA,
     OPENROUTER,
     RESPONSES,
-    SIX,
 )
 from tokenwire import (
     Message,
@@ -158,7 +158,7 @@ def test_we_demand_what_the_official_sdk_does(place, official):
     assert demands(sent(place, Owner)) == demands(official(Owner))
 
 
-@pytest.mark.parametrize("place", SIX)
+@pytest.mark.parametrize("place", EACH_DIALECT)
 @pytest.mark.parametrize("output", [Owner, Awkward, list[Cat], Cat | Dog | None, Size])
 def test_only_documented_keywords_are_sent(place, output):
     schema = sent(place, output)
@@ -173,7 +173,7 @@ def test_only_documented_keywords_are_sent(place, output):
             assert place.vendor != "openai" or own["required"] == list(own["properties"])
 
 
-@pytest.mark.parametrize("place", SIX)
+@pytest.mark.parametrize("place", EACH_DIALECT)
 def test_a_right_answer_is_still_allowed(place):
     jsonschema.validate(AWKWARD, sent(place, Awkward))
 
@@ -203,7 +203,7 @@ def test_a_constraint_that_cannot_be_sent_is_described_and_then_checked(place):
     ],
 )
 def test_what_cannot_be_expressed_is_refused(output, takers, words):
-    for place in SIX:
+    for place in EACH_DIALECT:
         if place in takers:
             jsonschema.Draft202012Validator.check_schema(sent(place, output))
         else:
@@ -216,12 +216,12 @@ def test_a_count_too_large_for_a_grammar_is_only_described():
     assert sent(OLLAMA, long)["properties"]["value"].keys() == {"type", "minLength", "description"}
 
 
-@pytest.mark.parametrize("place", SIX)
+@pytest.mark.parametrize("place", EACH_DIALECT)
 def test_a_schema_given_as_a_dict_is_untouched(place):
     assert sent(place, Owner.model_json_schema()) == Owner.model_json_schema()
 
 
-@pytest.mark.parametrize("place", SIX)
+@pytest.mark.parametrize("place", EACH_DIALECT)
 def test_a_saved_request_builds_the_same(place):
     request = Request(messages=[user("Hi")], output=Owner)
     loaded = from_json(json.dumps(to_json(request)))

@@ -9,10 +9,10 @@ from hypothesis import given, settings, strategies as st
 from tests.support.building import (
     ANTHROPIC,
     BEDROCK,
+    EACH_DIALECT,
     EVERYWHERE,
     GEMINI,
     RESPONSES,
-    SIX,
     VERTEX,
     WEATHER,
     objects,
@@ -42,7 +42,7 @@ def test_a_generated_conversation_suits_every_target(turns, cache, has_tools):
     for place in EVERYWHERE:
         body = place.send(request)
         check_rules(place, body)
-        if place in SIX:
+        if place in EACH_DIALECT:
             check_types(place.dialect, body)
         text = json.dumps(body)
         assert "Hello" in text
@@ -70,7 +70,7 @@ def test_a_conversation_saves_and_loads_with_nothing_lost(turns):
     assert from_json(json.dumps(to_json(turns))) == turns
 
 
-@pytest.mark.parametrize("place", SIX, ids=repr)
+@pytest.mark.parametrize("place", EACH_DIALECT, ids=repr)
 def test_every_decoded_case_goes_back_as_history(place):
     for case in cases():
         vendor = case.about["vendor"]
@@ -112,9 +112,9 @@ def _check_decoded(place, body, reply, own):
 @pytest.mark.parametrize(
     ("place", "damage"),
     [
-        *[(place, lambda body: body.update(surprise=1)) for place in SIX],
-        *[(place, lambda body: _first_turn(body).update(surprise=1)) for place in SIX],
-        *[(place, lambda body: _first_turn(body).update(role=7)) for place in SIX],
+        *[(place, lambda body: body.update(surprise=1)) for place in EACH_DIALECT],
+        *[(place, lambda body: _first_turn(body).update(surprise=1)) for place in EACH_DIALECT],
+        *[(place, lambda body: _first_turn(body).update(role=7)) for place in EACH_DIALECT],
         (ANTHROPIC, lambda body: _first_turn(body)["content"][0].update(text=None)),
         (ANTHROPIC, lambda body: body.pop("max_tokens")),
         (RESPONSES, lambda body: _first_turn(body)["content"][0].update(type="output_text")),

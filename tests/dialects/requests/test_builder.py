@@ -11,6 +11,7 @@ from tests.support.building import (
     CHAT,
     COHERE,
     DEEPSEEK,
+    EACH_DIALECT,
     GEMINI,
     INTERACTIONS,
     MOONSHOT,
@@ -19,7 +20,6 @@ from tests.support.building import (
     PNG,
     RESPONSES,
     SCHEMA,
-    SIX,
     WEATHER,
     Place,
     call,
@@ -44,7 +44,7 @@ from tokenwire import (
     user,
 )
 
-every_dialect = pytest.mark.parametrize("place", SIX, ids=repr)
+every_dialect = pytest.mark.parametrize("place", EACH_DIALECT, ids=repr)
 TOOLS = {"tools": [WEATHER]}
 FORCED = {**TOOLS, "tool_choice": "required"}
 LINKED = user(Image(url="https://example.com/a.png"))

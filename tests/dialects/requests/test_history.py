@@ -7,13 +7,13 @@ from tests.support.building import (
     BEDROCK,
     CHAT,
     COHERE,
+    EACH_DIALECT,
     EVERYWHERE,
     GEMINI,
     MISTRAL,
     OLLAMA,
     PNG,
     RESPONSES,
-    SIX,
     VERTEX,
     WEATHER,
     Place,
@@ -38,7 +38,7 @@ from tokenwire import (
 
 HI = user("Hi")
 CUT = BrokenToolCall("b", "weather", '{"city": "Os', "the arguments were cut off")
-every_dialect = pytest.mark.parametrize("place", SIX, ids=repr)
+every_dialect = pytest.mark.parametrize("place", EACH_DIALECT, ids=repr)
 
 
 def outline(*turns, place=CHAT):
@@ -179,7 +179,7 @@ def test_a_new_id_avoids_every_id_in_the_conversation():
 
 @pytest.mark.parametrize(
     ("dialect", "owner"),
-    [(place.dialect, place) for place in SIX if place not in (OLLAMA, COHERE)],
+    [(place.dialect, place) for place in EACH_DIALECT if place not in (OLLAMA, COHERE)],
 )
 def test_a_message_with_no_provider_belongs_to_its_dialects_vendor(dialect, owner):
     blocks = Reasoning("", "the-signature", extra={"id": "rs_1"}), Text("Yes")

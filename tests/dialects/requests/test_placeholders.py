@@ -8,11 +8,11 @@ from tests.support.building import (
     ANTHROPIC,
     CHAT,
     DEEPSEEK,
+    EACH_DIALECT,
     EVERYWHERE,
     OLLAMA,
     PDF,
     RESPONSES,
-    SIX,
     WEATHER,
     call,
 )
@@ -51,7 +51,7 @@ LEFT_OUT = "[Left out, as this model cannot take it: {}]".format
 def test_an_svg_in_the_history_is_put_in_words(place, turns):
     body = place.body(*turns, tools=[WEATHER])
     check_rules(place, body)
-    if place in SIX:
+    if place in EACH_DIALECT:
         check_types(place.dialect, body)
     assert LEFT_OUT("image (image/svg+xml)") in json.dumps(body)
     assert SVG.data not in json.dumps(body)
@@ -81,7 +81,7 @@ def test_a_placeholder_says_what_the_part_was(place, part, what):
     assert place.body(user(part), *later) == place.body(user(LEFT_OUT(what)), *later)
 
 
-@pytest.mark.parametrize("place", SIX, ids=repr)
+@pytest.mark.parametrize("place", EACH_DIALECT, ids=repr)
 @pytest.mark.parametrize("origin", [Origin("anthropic"), None])
 def test_a_part_of_another_dialect_is_put_in_words(place, origin):
     result = ToolResult("a", (REFERENCE,), origin=origin)

@@ -8,13 +8,13 @@ from tests.support.building import (
     BEDROCK,
     CHAT,
     DEEPSEEK,
+    EACH_DIALECT,
     GEMINI,
     MOONSHOT,
     OLLAMA,
     PDF,
     RESPONSES,
     SCHEMA,
-    SIX,
     WEATHER,
     call,
 )
@@ -85,7 +85,7 @@ def test_the_request_is_what_the_caller_could_have_asked_for(place, settings, ch
     assert http.dropped == tuple(changes)
 
 
-@pytest.mark.parametrize("place", SIX, ids=repr)
+@pytest.mark.parametrize("place", EACH_DIALECT, ids=repr)
 def test_a_request_that_fits_drops_nothing(place):
     request = Request(messages=[HI], temperature=1, max_tokens=100, **TOOLS)
     assert build(place, request) == place.provider().build(request)

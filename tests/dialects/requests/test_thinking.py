@@ -5,13 +5,13 @@ from tests.support.building import (
     BEDROCK,
     CHAT,
     DEEPSEEK,
+    EACH_DIALECT,
     GEMINI,
     GENERIC,
     MOONSHOT,
     OLLAMA,
     OPENROUTER,
     RESPONSES,
-    SIX,
     Place,
 )
 from tests.support.building.sdk_types import check_types
@@ -192,7 +192,7 @@ def test_thinking_is_refused_by_a_model_that_has_none(place):
         place.body(thinking="low")
 
 
-@pytest.mark.parametrize("place", SIX, ids=repr)
+@pytest.mark.parametrize("place", EACH_DIALECT, ids=repr)
 @pytest.mark.parametrize("asked", ["on", "minimal", "low", "medium", "high", "xhigh", "max", 1])
 def test_every_level_fits_the_sdk(place, asked):
     check_types(place.dialect, place.body(thinking=asked))

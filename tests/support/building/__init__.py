@@ -58,7 +58,7 @@ GEMINI = Place("gemini", "gemini", "gemini-3-flash-preview")
 BEDROCK = Place("bedrock", "bedrock", "us.anthropic.claude-sonnet-4-5-20250929-v1:0")
 COHERE = Place("cohere", "cohere", "command-a-plus-05-2026")
 INTERACTIONS = Place("gemini", "gemini-interactions", "gemini-3-flash-preview")
-SIX = [CHAT, RESPONSES, ANTHROPIC, OLLAMA, GEMINI, BEDROCK, COHERE, INTERACTIONS]
+EACH_DIALECT = [CHAT, RESPONSES, ANTHROPIC, OLLAMA, GEMINI, BEDROCK, COHERE, INTERACTIONS]
 
 DEEPSEEK = Place("deepseek", "openai-chat", "deepseek-v4-pro")
 MOONSHOT = Place("moonshot", "openai-chat", "kimi-k3")
@@ -66,7 +66,7 @@ MISTRAL = Place("mistral", "openai-chat", "mistral-large-latest")
 OPENROUTER = Place("openrouter", "openai-chat", "anthropic/claude-opus-4.8")
 VERTEX = Place("vertex", "gemini", "gemini-3-flash-preview")
 GENERIC = Place("my-server", "openai-chat", "some-model")
-EVERYWHERE = [*SIX, DEEPSEEK, MOONSHOT, MISTRAL, OPENROUTER, VERTEX, GENERIC]
+EVERYWHERE = [*EACH_DIALECT, DEEPSEEK, MOONSHOT, MISTRAL, OPENROUTER, VERTEX, GENERIC]
 
 
 def call(id="a", name="weather", **fields):
