@@ -17,6 +17,7 @@ from tests.support.building import (
     CHAT,
     EACH_DIALECT,
     GEMINI,
+    INTERACTIONS,
     OLLAMA,
     OPENROUTER,
     RESPONSES,
@@ -89,6 +90,8 @@ DOCUMENTED = {
     "anthropic": COMMON,
     "bedrock": COMMON,
     "gemini": COMMON | BOUNDS | {"prefixItems"},
+    "gemini-interactions": COMMON | BOUNDS | {"prefixItems"},
+    "cohere": COMMON - {"format", "minItems"},
     "ollama": COMMON | BOUNDS | {"prefixItems", "pattern", "minLength", "exclusiveMinimum"},
 }
 
@@ -108,6 +111,10 @@ def sent(place, output):
             )
         case "gemini":
             return body["generationConfig"]["responseJsonSchema"]
+        case "gemini-interactions":
+            return body["response_format"]["schema"]
+        case "cohere":
+            return body["response_format"]["json_schema"]
     return body["format"]
 
 
@@ -197,9 +204,9 @@ def test_a_constraint_that_cannot_be_sent_is_described_and_then_checked(place):
     ("output", "takers", "words"),
     [
         (Node, [CHAT, RESPONSES, OLLAMA], "recursion.*as in Node"),
-        (Chain, [CHAT, RESPONSES, OLLAMA, GEMINI], "recursion"),
-        (dict[str, int], [OLLAMA, GEMINI], "a dict with keys"),
-        (list[Any], [OLLAMA, GEMINI], r"any type, as in value\[\]"),
+        (Chain, [CHAT, RESPONSES, OLLAMA, GEMINI, INTERACTIONS], "recursion"),
+        (dict[str, int], [OLLAMA, GEMINI, INTERACTIONS], "a dict with keys"),
+        (list[Any], [OLLAMA, GEMINI, INTERACTIONS], r"any type, as in value\[\]"),
     ],
 )
 def test_what_cannot_be_expressed_is_refused(output, takers, words):

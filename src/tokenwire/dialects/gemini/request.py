@@ -7,8 +7,9 @@ from ...schema.strict import SchemaRules
 from ..requests.builder import Builder, extend_last
 from ..requests.content import simplified, split_text
 from ..requests.models import SKIP_SIGNATURE
+from ..requests.schemas import GEMINI_SCHEMAS
 from ..requests.steps import Answer, AssistantStep, HistoryRules, UserStep
-from ..requests.thinking import effort_word, nearest_effort
+from ..requests.thinking import gemini_level
 from .blocks import part_json, wire_id
 
 _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
@@ -30,14 +31,7 @@ class GeminiBuilder(Builder):
         return f"/{collection}/{self.quoted_model(name)}:{method}"
 
     def schema_rules(self) -> SchemaRules:
-        return SchemaRules(
-            keywords=frozenset("minimum maximum minItems maxItems prefixItems".split()),
-            formats=frozenset({"date-time", "date", "time"}),
-            optional_keys=True,
-            open_values=True,
-            recursion="if_optional",
-            boolean_enums=False,
-        )
+        return GEMINI_SCHEMAS
 
     def render(self) -> JSONObject:
         if self.tools:
@@ -75,11 +69,7 @@ class GeminiBuilder(Builder):
             return {"thinkingLevel": "MINIMAL"} if by_level else {"thinkingBudget": 0}
         if self.is_passed_on and self.request.thinking == "on":
             return None  # the sender's own fields say it, and leave the amount to the model
-        level: str | None = None
-        if plan.effort:
-            level = nearest_effort(plan.effort, ("minimal", "low", "medium", "high", "xhigh"))
-        elif rules.thinking_off == "minimal":  # the level is its only switch
-            level = effort_word(plan, rules)
+        level = gemini_level(plan, rules)
         return present(
             includeThoughts=None if self.is_passed_on else True,
             thinkingBudget=plan.budget,

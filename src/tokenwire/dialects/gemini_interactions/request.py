@@ -7,13 +7,15 @@ import attrs
 from ...json.codec import present
 from ...model.blocks import Content, Image, JSONObject, Opaque, Text
 from ...model.request import ForceTool, Request, Tool, VendorTool
+from ...schema.strict import SchemaRules
 from ..requests.builder import Builder
 from ..requests.content import EMPTY_RESULT, simplified, split_text
 from ..requests.models import SKIP_SIGNATURE, ModelRules
 from ..requests.placeholders import in_words
+from ..requests.schemas import GEMINI_SCHEMAS
 from ..requests.steps import Answer, AssistantStep, HistoryRules, UserStep
 from ..requests.target import Target
-from ..requests.thinking import effort_word, nearest_effort
+from ..requests.thinking import gemini_level
 from .blocks import IN_THOUGHT, media_json, step_json, steps_json
 
 _MODES = {"auto": "auto", "none": "none", "required": "any"}
@@ -58,6 +60,9 @@ class InteractionsBuilder(Builder):
     def path(self) -> str:
         return "/interactions"
 
+    def schema_rules(self) -> SchemaRules:
+        return GEMINI_SCHEMAS
+
     def history_rules(self) -> HistoryRules:
         is_continued = bool(self._given.get("previous_interaction_id"))
         return attrs.evolve(self.history, stored_calls=is_continued)
@@ -97,11 +102,7 @@ class InteractionsBuilder(Builder):
         plan, rules = self.thinking, self.rules
         if plan.on is None:
             return {}
-        level: str | None = None
-        if plan.effort:
-            level = nearest_effort(plan.effort, ("minimal", "low", "medium", "high", "xhigh"))
-        elif rules.thinking_off == "minimal":  # the level is its only switch
-            level = effort_word(plan, rules)
+        level = gemini_level(plan, rules)
         wants_summaries = plan.on and not self.is_passed_on
         return present(thinking_level=level, thinking_summaries="auto" if wants_summaries else None)
 

@@ -9,6 +9,16 @@ _FORMATS = frozenset("date-time time date duration email hostname ipv4 ipv6 uuid
 CLAUDE_SCHEMAS = SchemaRules(formats=_FORMATS | {"uri"}, nonempty_arrays=True, optional_keys=True)
 """Anthropic's structured outputs, and Bedrock's."""
 
+GEMINI_SCHEMAS = SchemaRules(
+    keywords=frozenset("minimum maximum minItems maxItems prefixItems".split()),
+    formats=frozenset({"date-time", "date", "time"}),
+    optional_keys=True,
+    open_values=True,
+    recursion="if_optional",
+    boolean_enums=False,
+)
+"""Both of Google's dialects."""
+
 _OPENAI_SCHEMAS = SchemaRules(
     keywords=frozenset(
         """pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf

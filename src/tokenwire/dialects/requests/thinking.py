@@ -51,6 +51,15 @@ def effort_word(plan: ThinkingPlan, rules: ModelRules) -> str | None:
     return plan.effort or nearest_effort("medium", rules.efforts)
 
 
+def gemini_level(plan: ThinkingPlan, rules: ModelRules) -> str | None:
+    """The thinking level to send in either of Google's dialects. `None` is nothing."""
+    if plan.effort:
+        return nearest_effort(plan.effort, ("minimal", "low", "medium", "high", "xhigh"))
+    if rules.thinking_off == "minimal":  # the level is its only switch
+        return effort_word(plan, rules)
+    return None
+
+
 def parsed_effort(request: Request) -> Effort | None:
     """The effort of a parsed Anthropic request that gave one with no adaptive thinking."""
     config = (request.extra or {}).get("output_config")
