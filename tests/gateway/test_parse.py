@@ -9,11 +9,11 @@ from tests.support.building import (
     ANTHROPIC,
     BEDROCK,
     CHAT,
+    EACH_DIALECT,
     EVERYWHERE,
     GEMINI,
     OLLAMA,
     RESPONSES,
-    SIX,
     WEATHER,
     Place,
     call,
@@ -41,7 +41,7 @@ from tokenwire import (
 from tokenwire.dialects import registry
 from tokenwire.dialects.dialect import Dialect
 
-PARSED = SIX
+PARSED = EACH_DIALECT
 PNG = Image.from_bytes(b"\x89PNG\r\n\x1a\n", "image/png")  # Ollama sends no media type
 ACCEPTED = [
     case
@@ -97,8 +97,9 @@ def test_a_parsed_history_goes_to_any_target(place, target):
     check_rules(target, body)
     text = json.dumps(body)
     assert all(word in text for word in ("Be brief", "Weather?", PNG.data, "Oslo", "Rain"))
-    # Ollama has no signatures, and Claude takes its own on any host.
-    is_makers = place != OLLAMA and (target == place or (place, target) == (ANTHROPIC, BEDROCK))
+    # Ollama and Cohere have no signatures, and Claude takes its own on any host.
+    is_signed = place.dialect not in ("ollama", "cohere")
+    is_makers = is_signed and (target == place or (place, target) == (ANTHROPIC, BEDROCK))
     assert ('"sig"' in text) == is_makers
 
 

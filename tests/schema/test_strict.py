@@ -15,11 +15,12 @@ from tests.support.building import (
     ANTHROPIC,
     BEDROCK,
     CHAT,
+    EACH_DIALECT,
     GEMINI,
+    INTERACTIONS,
     OLLAMA,
     OPENROUTER,
     RESPONSES,
-    SIX,
 )
 from tokenwire import (
     Message,
@@ -89,6 +90,8 @@ DOCUMENTED = {
     "anthropic": COMMON,
     "bedrock": COMMON,
     "gemini": COMMON | BOUNDS | {"prefixItems"},
+    "gemini-interactions": COMMON | BOUNDS | {"prefixItems"},
+    "cohere": COMMON - {"format", "minItems"},
     "ollama": COMMON | BOUNDS | {"prefixItems", "pattern", "minLength", "exclusiveMinimum"},
 }
 
@@ -108,6 +111,10 @@ def sent(place, output):
             )
         case "gemini":
             return body["generationConfig"]["responseJsonSchema"]
+        case "gemini-interactions":
+            return body["response_format"]["schema"]
+        case "cohere":
+            return body["response_format"]["json_schema"]
     return body["format"]
 
 
@@ -158,7 +165,7 @@ def test_we_demand_what_the_official_sdk_does(place, official):
     assert demands(sent(place, Owner)) == demands(official(Owner))
 
 
-@pytest.mark.parametrize("place", SIX)
+@pytest.mark.parametrize("place", EACH_DIALECT)
 @pytest.mark.parametrize("output", [Owner, Awkward, list[Cat], Cat | Dog | None, Size])
 def test_only_documented_keywords_are_sent(place, output):
     schema = sent(place, output)
@@ -173,7 +180,7 @@ def test_only_documented_keywords_are_sent(place, output):
             assert place.vendor != "openai" or own["required"] == list(own["properties"])
 
 
-@pytest.mark.parametrize("place", SIX)
+@pytest.mark.parametrize("place", EACH_DIALECT)
 def test_a_right_answer_is_still_allowed(place):
     jsonschema.validate(AWKWARD, sent(place, Awkward))
 
@@ -197,13 +204,13 @@ def test_a_constraint_that_cannot_be_sent_is_described_and_then_checked(place):
     ("output", "takers", "words"),
     [
         (Node, [CHAT, RESPONSES, OLLAMA], "recursion.*as in Node"),
-        (Chain, [CHAT, RESPONSES, OLLAMA, GEMINI], "recursion"),
-        (dict[str, int], [OLLAMA, GEMINI], "a dict with keys"),
-        (list[Any], [OLLAMA, GEMINI], r"any type, as in value\[\]"),
+        (Chain, [CHAT, RESPONSES, OLLAMA, GEMINI, INTERACTIONS], "recursion"),
+        (dict[str, int], [OLLAMA, GEMINI, INTERACTIONS], "a dict with keys"),
+        (list[Any], [OLLAMA, GEMINI, INTERACTIONS], r"any type, as in value\[\]"),
     ],
 )
 def test_what_cannot_be_expressed_is_refused(output, takers, words):
-    for place in SIX:
+    for place in EACH_DIALECT:
         if place in takers:
             jsonschema.Draft202012Validator.check_schema(sent(place, output))
         else:
@@ -216,12 +223,12 @@ def test_a_count_too_large_for_a_grammar_is_only_described():
     assert sent(OLLAMA, long)["properties"]["value"].keys() == {"type", "minLength", "description"}
 
 
-@pytest.mark.parametrize("place", SIX)
+@pytest.mark.parametrize("place", EACH_DIALECT)
 def test_a_schema_given_as_a_dict_is_untouched(place):
     assert sent(place, Owner.model_json_schema()) == Owner.model_json_schema()
 
 
-@pytest.mark.parametrize("place", SIX)
+@pytest.mark.parametrize("place", EACH_DIALECT)
 def test_a_saved_request_builds_the_same(place):
     request = Request(messages=[user("Hi")], output=Owner)
     loaded = from_json(json.dumps(to_json(request)))

@@ -75,8 +75,10 @@ class Wire:
 
 
 class NamedEvents(Wire):
+    name_key = "type"
+
     def wrap(self, data, payload):
-        name = payload.get("type") if isinstance(payload, dict) else None
+        name = payload.get(self.name_key) if isinstance(payload, dict) else None
         return b"event: %b\ndata: %b\n\n" % (ascii(name).strip("'").encode(), data)
 
 
@@ -279,11 +281,99 @@ class Bedrock(Wire):
         return aws_frame(b'{"message":"Try later"}', message_type="exception", exception_type=kind)
 
 
-WIRES = CHAT, ANTHROPIC, OLLAMA, RESPONSES, GEMINI, BEDROCK = (
+class Cohere(NamedEvents):
+    dialect = "cohere"
+    trailer = (DONE,)
+
+    def change(self, name, index=0, **message):
+        return {"type": name, "index": index, "delta": {"message": message}}
+
+    def opening(self):
+        message = {"role": "assistant", "content": [], "tool_plan": "", "tool_calls": []}
+        return [{"id": "r1", "type": "message-start", "delta": {"message": message}}]
+
+    def begin(self, kind, index=0):
+        if kind == "call":
+            function = {"name": "save", "arguments": ""}
+            call = {"id": f"c{index}", "type": "function", "function": function}
+            return [self.change("tool-call-start", index, tool_calls=call)]
+        name = "text" if kind == "text" else "thinking"
+        return [self.change("content-start", index, content={"type": name, name: ""})]
+
+    def delta(self, kind, piece, index=0):
+        if kind == "call":
+            fragment = {"function": {"arguments": piece}}
+            return self.change("tool-call-delta", index, tool_calls=fragment)
+        name = "text" if kind == "text" else "thinking"
+        return self.change("content-delta", index, content={name: piece})
+
+    def plan(self, piece):
+        return {"type": "tool-plan-delta", "delta": {"message": {"tool_plan": piece}}}
+
+    def close(self, kind, index=0):
+        return [{"type": "tool-call-end" if kind == "call" else "content-end", "index": index}]
+
+    def ending(self, cut=False, word="COMPLETE", **fields):
+        usage = {
+            "billed_units": {"input_tokens": 1, "output_tokens": 2},
+            "tokens": {"input_tokens": 3, "output_tokens": 5},
+        }
+        delta = {"finish_reason": "MAX_TOKENS" if cut else word, "usage": usage}
+        return [{"type": "message-end", "delta": delta | fields}]
+
+    def failure(self):
+        return self.ending(word="ERROR", error="The model is overloaded", usage={})[0]
+
+
+class Interactions(NamedEvents):
+    dialect = "gemini-interactions"
+    name_key = "event_type"
+    trailer = (b"event: done\n" + DONE,)
+
+    def start(self, index=0, **step):
+        return {"index": index, "step": step, "event_type": "step.start"}
+
+    def change(self, index=0, **delta):
+        return {"index": index, "delta": delta, "event_type": "step.delta"}
+
+    def opening(self):
+        interaction = {"id": "r1", "status": "in_progress", "object": "interaction", "model": "m"}
+        return [{"interaction": interaction, "event_type": "interaction.created"}]
+
+    def begin(self, kind, index=0):
+        if kind == "call":
+            call = {"id": f"c{index}", "signature": "", "name": "save", "arguments": {}}
+            return [self.start(index, type="function_call", **call)]
+        return [self.start(index, type="model_output" if kind == "text" else "thought")]
+
+    def delta(self, kind, piece, index=0):
+        if kind == "call":
+            return self.change(index, arguments=piece, type="arguments_delta")
+        text = {"text": piece, "type": "text"}
+        if kind == "text":
+            return self.change(index, **text)
+        return self.change(index, content=text, type="thought_summary")
+
+    def close(self, kind=None, index=0):
+        return [{"index": index, "event_type": "step.stop"}]
+
+    def ending(self, cut=False, word="completed", **fields):
+        usage = {"total_input_tokens": 3, "total_output_tokens": 5}
+        interaction = {"id": "r1", "status": "incomplete" if cut else word, "usage": usage}
+        return [{"interaction": interaction | fields, "event_type": "interaction.completed"}]
+
+    def failure(self):
+        error = {"code": "service_unavailable", "message": "Try later"}
+        return {"error": error, "event_type": "error"}
+
+
+WIRES = CHAT, ANTHROPIC, OLLAMA, RESPONSES, GEMINI, BEDROCK, COHERE, INTERACTIONS = (
     Chat(),
     Anthropic(),
     Ollama(),
     Responses(),
     Gemini(),
     Bedrock(),
+    Cohere(),
+    Interactions(),
 )

@@ -10,15 +10,24 @@ import botocore.awsrequest
 import botocore.config
 import botocore.exceptions
 import botocore.session
+import cohere
 import httpx
 import httpx2
 import ollama
 import openai
 import urllib3
+from cohere.core import ApiError
 from google import genai
+from google.genai import _interactions
 
 URL = "http://127.0.0.1:9"
 HELLO = [{"role": "user", "content": "Hi"}]
+
+
+class Shown(Exception):
+    """A failure in mid-stream, where the client yields the vendor's report and raises nothing."""
+
+
 ERRORS = {
     "openai-chat": openai.APIError,
     "openai-responses": openai.APIError,
@@ -26,6 +35,8 @@ ERRORS = {
     "ollama": ollama.ResponseError,
     "gemini": genai.errors.APIError,
     "bedrock": botocore.exceptions.ClientError,
+    "cohere": (ApiError, Shown),
+    "gemini-interactions": (_interactions.APIStatusError, Shown),
 }
 """What each client raises when its vendor reports a failure."""
 
@@ -124,11 +135,15 @@ def _ollama(stream):
     return Seen(text, [(call.name, call.arguments) for call in calls], lines[-1].done_reason)
 
 
+def google_client(transport=None, url=URL, **settings):
+    http = httpx2.Client(transport=transport)
+    options = {"base_url": url, "httpx_client": http, "retry_options": {"attempts": 1}}
+    return genai.Client(**settings or {"vertexai": False, "api_key": "dummy"}, http_options=options)
+
+
 @functools.cache
 def _gemini_client():
-    http = httpx2.Client(transport=_transport(httpx2))
-    options = {"base_url": URL, "httpx_client": http}
-    return genai.Client(vertexai=False, api_key="dummy", http_options=options)
+    return google_client(_transport(httpx2))
 
 
 def _gemini(stream):
@@ -191,6 +206,65 @@ def _bedrock_events(events):
     return Seen(text, [(name, _parsed(arguments)) for name, arguments in calls.values()], stop)
 
 
+def cohere_client(transport=None, url=URL):
+    http = httpx.Client(transport=transport)
+    return cohere.ClientV2("dummy", base_url=url, httpx_client=http, max_retries=0)
+
+
+@functools.cache
+def _cohere_client():
+    return cohere_client(_transport(httpx))
+
+
+def ask_cohere(stream, client=None):
+    """The client has no accumulating helper."""
+    client = client or _cohere_client()
+    if not stream:
+        reply = client.chat(model="m", messages=HELLO)
+        text = "".join(item.text for item in reply.message.content or () if item.type == "text")
+        functions = [call.function for call in reply.message.tool_calls or ()]
+        return Seen(text, [(f.name, _parsed(f.arguments)) for f in functions], reply.finish_reason)
+    text, calls, stop = "", {}, None
+    for event in client.chat_stream(model="m", messages=HELLO):
+        if event.type == "content-delta":
+            text += event.delta.message.content.text or ""
+        elif event.type == "tool-call-start":
+            calls[event.index] = [event.delta.message.tool_calls.function.name, ""]
+        elif event.type == "tool-call-delta":
+            calls[event.index][1] += event.delta.message.tool_calls.function.arguments
+        elif event.type == "message-end":
+            stop = event.delta.finish_reason
+            if stop == "ERROR":
+                raise Shown(event.delta.error)
+    return Seen(text, [(name, _parsed(arguments)) for name, arguments in calls.values()], stop)
+
+
+def ask_interactions(stream, client=None):
+    """The client has no accumulating helper."""
+    create = (client or _gemini_client()).interactions.create
+    reply = create(model="m", input="Hi", stream=stream, automatic_continuation=False)
+    if not stream:
+        outputs = [step for step in reply.steps if step.type == "model_output"]
+        text = "".join(c.text for step in outputs for c in step.content if c.type == "text")
+        calls = [
+            (step.name, step.arguments) for step in reply.steps if step.type == "function_call"
+        ]
+        return Seen(text, calls, reply.status)
+    text, calls, stop = "", {}, None
+    for event in reply:
+        if event.event_type == "step.start" and event.step.type == "function_call":
+            calls[event.index] = [event.step.name, ""]
+        elif event.event_type == "step.delta" and event.delta.type == "arguments_delta":
+            calls[event.index][1] += event.delta.arguments
+        elif event.event_type == "step.delta" and event.delta.type == "text":
+            text += event.delta.text
+        elif event.event_type == "interaction.completed":
+            stop = event.interaction.status
+        elif event.event_type == "error":
+            raise Shown(event.error.message)
+    return Seen(text, [(name, _parsed(arguments)) for name, arguments in calls.values()], stop)
+
+
 _READERS = {
     "openai-chat": _chat,
     "openai-responses": _responses,
@@ -198,4 +272,6 @@ _READERS = {
     "ollama": _ollama,
     "gemini": _gemini,
     "bedrock": _bedrock,
+    "cohere": ask_cohere,
+    "gemini-interactions": ask_interactions,
 }

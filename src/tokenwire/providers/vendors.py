@@ -136,7 +136,7 @@ _BUILT_IN = (
         "https://generativelanguage.googleapis.com",
         ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         dialect="gemini",
-        prefixes={CHAT: "/v1beta/openai"},
+        prefixes={CHAT: "/v1beta/openai", "gemini-interactions": "/v1"},
         base_url_variable="GOOGLE_GEMINI_BASE_URL",
         quirks=_GOOGLE,
         models=models.GEMINI,
@@ -148,6 +148,7 @@ _BUILT_IN = (
         prefixes={
             "gemini": "/v1/projects/{project}/locations/{region}/publishers/google",
             "anthropic": "/v1/projects/{project}/locations/{region}/publishers/anthropic",
+            "gemini-interactions": "/v1beta1/projects/{project}/locations/{region}",
         },
         in_dialects=_claude(
             model_paths=("/models/{model}:rawPredict", "/models/{model}:streamRawPredict"),
@@ -190,6 +191,23 @@ _BUILT_IN = (
         key_header="authorization",
         quirks=_CLAUDE,
         models=models.CLAUDE,
+    ),
+    Vendor(
+        "cohere",
+        "https://api.cohere.com",
+        ("CO_API_KEY", "COHERE_API_KEY"),
+        dialect="cohere",
+        base_url_variable="CO_API_URL",
+        quirks=Quirks(tool_name="[A-Za-z_][A-Za-z0-9_]*", max_stops=5),
+        models=(
+            ModelRules(pattern=r"(command-a|aya)-vision", can_think=False),
+            ModelRules(
+                pattern=r"command-(r|a-(03|translate))|aya-",
+                can_think=False,
+                refused_media="image/",
+            ),
+            ModelRules(pattern="", thinks_by_default=True, efforts=(), budget=(1, 31_000)),
+        ),
     ),
     Vendor(
         "ollama",

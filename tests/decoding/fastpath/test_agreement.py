@@ -8,7 +8,16 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from tests.support.decoding import cut_points, run, split_at
-from tests.support.frames import ANTHROPIC, CHAT, GEMINI, OLLAMA, RESPONSES, dumps
+from tests.support.frames import (
+    ANTHROPIC,
+    CHAT,
+    COHERE,
+    GEMINI,
+    INTERACTIONS,
+    OLLAMA,
+    RESPONSES,
+    dumps,
+)
 from tests.support.mutation import damaged_bytes, damaged_json, places
 from tokenwire import Limits, RawFrame
 from tokenwire.dialects.registry import dialect_named
@@ -29,16 +38,18 @@ def varied(wire, kind, fields):
 STYLES = {
     **{
         f"{wire.dialect}-{kind}": varied(wire, kind, lambda n: {})
-        for wire in (CHAT, ANTHROPIC, RESPONSES, OLLAMA, GEMINI)
+        for wire in (CHAT, ANTHROPIC, RESPONSES, OLLAMA, GEMINI, COHERE, INTERACTIONS)
         for kind in ("text", "thought", "call")
         if kind != "call" or wire.streams_arguments
     },
+    "plan": (COHERE, "thought", lambda text, n: COHERE.plan(text)),
     "mirrored": (CHAT, "thought", mirrored),
     "generate": (OLLAMA, "text", lambda text, n: {"model": "m", "response": text, "done": False}),
     "obfuscated": varied(CHAT, "text", lambda n: {"obfuscation": "x" * (n % 5)}),
     "timestamped": varied(OLLAMA, "text", lambda n: {"created_at": f"{n}Z"}),
     "numbered": varied(RESPONSES, "text", lambda n: {"sequence_number": n}),
     "unindexed": varied(RESPONSES, "call", lambda n: {"output_index": None}),
+    "event-ids": varied(INTERACTIONS, "text", lambda n: {"event_id": f"e{n}"}),
     "chat-usage": varied(CHAT, "text", lambda n: {"usage": {"completion_tokens": n // 2}}),
     "gemini-usage": varied(GEMINI, "text", lambda n: {"usageMetadata": {"thoughtsTokenCount": n}}),
 }

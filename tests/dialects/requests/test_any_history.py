@@ -8,10 +8,11 @@ from hypothesis import given, settings, strategies as st
 
 from tests.support.building import (
     ANTHROPIC,
+    BEDROCK,
+    EACH_DIALECT,
     EVERYWHERE,
     GEMINI,
     RESPONSES,
-    SIX,
     VERTEX,
     WEATHER,
     objects,
@@ -41,11 +42,13 @@ def test_a_generated_conversation_suits_every_target(turns, cache, has_tools):
     for place in EVERYWHERE:
         body = place.send(request)
         check_rules(place, body)
-        if place in SIX:
+        if place in EACH_DIALECT:
             check_types(place.dialect, body)
         text = json.dumps(body)
         assert "Hello" in text
-        assert [other for other in EVERYWHERE if signature_of(other) in text] in ([], [place])
+        signers = {other for other in EVERYWHERE if signature_of(other) in text}
+        # Claude takes its own signatures on any host.
+        assert signers <= ({ANTHROPIC, BEDROCK} if place == BEDROCK else {place})
         whole_calls = sum(len(reply.tool_calls) for reply in replies)
         assert _calls_in(body) - text.count("INVALID_JSON") == whole_calls
         assert place.send(request) == body
@@ -67,7 +70,7 @@ def test_a_conversation_saves_and_loads_with_nothing_lost(turns):
     assert from_json(json.dumps(to_json(turns))) == turns
 
 
-@pytest.mark.parametrize("place", SIX, ids=repr)
+@pytest.mark.parametrize("place", EACH_DIALECT, ids=repr)
 def test_every_decoded_case_goes_back_as_history(place):
     for case in cases():
         vendor = case.about["vendor"]
@@ -91,6 +94,11 @@ def _check_decoded(place, body, reply, own):
     text = json.dumps(body)
     # Ollama's "encrypted" reasoning is the reasoning's own text.
     signatures = [found for found in reply.signatures if own or found != reply.reasoning]
+    # Recordings may mask a call's id and its result's differently, and then both are left out.
+    steps = [block for block in reply.blocks if isinstance(block, Opaque) and block.signature]
+    ids = [step.data.get("call_id", step.data.get("id")) for step in steps]
+    unpaired = [s.signature for s, id in zip(steps, ids, strict=True) if id and ids.count(id) == 1]
+    signatures = [found for found in signatures if not own or found not in unpaired]
     sent = [json.dumps(signature) in text for signature in signatures]
     if "claude" in place.model and reply.origin.provider in ("anthropic", "bedrock", "vertex"):
         if not own and "claude" in (reply.model or ""):  # its hosts take each other's
@@ -108,9 +116,9 @@ def _check_decoded(place, body, reply, own):
 @pytest.mark.parametrize(
     ("place", "damage"),
     [
-        *[(place, lambda body: body.update(surprise=1)) for place in SIX],
-        *[(place, lambda body: _first_turn(body).update(surprise=1)) for place in SIX],
-        *[(place, lambda body: _first_turn(body).update(role=7)) for place in SIX],
+        *[(place, lambda body: body.update(surprise=1)) for place in EACH_DIALECT],
+        *[(place, lambda body: _first_turn(body).update(surprise=1)) for place in EACH_DIALECT],
+        *[(place, lambda body: _first_turn(body).update(role=7)) for place in EACH_DIALECT],
         (ANTHROPIC, lambda body: _first_turn(body)["content"][0].update(text=None)),
         (ANTHROPIC, lambda body: body.pop("max_tokens")),
         (RESPONSES, lambda body: _first_turn(body)["content"][0].update(type="output_text")),
@@ -127,4 +135,4 @@ def test_the_type_checks_can_fail(place, damage):
 
 
 def _first_turn(body):
-    return next(found for found in objects(body) if "role" in found)
+    return next(found for found in objects(body) if "role" in found or "content" in found)

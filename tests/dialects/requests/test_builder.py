@@ -9,15 +9,17 @@ from tests.support.building import (
     ANTHROPIC,
     BEDROCK,
     CHAT,
+    COHERE,
     DEEPSEEK,
+    EACH_DIALECT,
     GEMINI,
+    INTERACTIONS,
     MOONSHOT,
     OLLAMA,
     PDF,
     PNG,
     RESPONSES,
     SCHEMA,
-    SIX,
     WEATHER,
     Place,
     call,
@@ -42,7 +44,7 @@ from tokenwire import (
     user,
 )
 
-every_dialect = pytest.mark.parametrize("place", SIX, ids=repr)
+every_dialect = pytest.mark.parametrize("place", EACH_DIALECT, ids=repr)
 TOOLS = {"tools": [WEATHER]}
 FORCED = {**TOOLS, "tool_choice": "required"}
 LINKED = user(Image(url="https://example.com/a.png"))
@@ -56,22 +58,25 @@ FEATURES = {
     "none": ({**TOOLS, "tool_choice": "none"}, []),
     "required": (FORCED, [OLLAMA]),
     "named": ({**TOOLS, "tool_choice": ForceTool("weather")}, [OLLAMA]),
-    "serial": ({**TOOLS, "parallel_tool_calls": False}, [OLLAMA, GEMINI, BEDROCK]),
+    "serial": (
+        {**TOOLS, "parallel_tool_calls": False},
+        [OLLAMA, GEMINI, BEDROCK, COHERE, INTERACTIONS],
+    ),
     "max_tokens": ({"max_tokens": 100}, []),
     "temperature": ({"temperature": 0.0}, [ANTHROPIC]),
     "top_p": ({"top_p": 0.5}, [ANTHROPIC]),
-    "top_k": ({"top_k": 5}, [CHAT, RESPONSES, ANTHROPIC]),
+    "top_k": ({"top_k": 5}, [CHAT, RESPONSES, ANTHROPIC, INTERACTIONS]),
     "seed": ({"seed": 0}, [RESPONSES, ANTHROPIC, BEDROCK]),
-    "penalty": ({"presence_penalty": 0.5}, [RESPONSES, ANTHROPIC, GEMINI, BEDROCK]),
+    "penalty": ({"presence_penalty": 0.5}, [RESPONSES, ANTHROPIC, GEMINI, BEDROCK, INTERACTIONS]),
     "stop": ({"stop": "END"}, [RESPONSES]),
     "schema": ({"output": JSONOutput(SCHEMA, description="A place", strict=True)}, []),
     "any json": ({"output": JSONOutput()}, [ANTHROPIC, BEDROCK]),
     "image": ({"messages": [user(PNG)]}, []),
     "linked image": ({"messages": [LINKED]}, [OLLAMA, BEDROCK]),
-    "document": ({"messages": [user(PDF)]}, [OLLAMA]),
+    "document": ({"messages": [user(PDF)]}, [OLLAMA, COHERE]),
     "linked document": (
         {"messages": [user(Resource("https://example.com/a", media_type="application/pdf"))]},
-        [CHAT, OLLAMA, BEDROCK],
+        [CHAT, OLLAMA, BEDROCK, COHERE],
     ),
     "document result": ({"messages": [*CALLED, tool_result("a", [PDF])]}, []),
     "image result": ({"messages": [*CALLED, tool_result("a", PNG, is_error=True)]}, []),
@@ -91,7 +96,7 @@ def test_a_feature_is_sent_in_the_sdks_types_or_refused(place, feature, stream):
     body = place.send(request, stream=stream)
     check_types(place.dialect, body)
     check_rules(place, body)
-    if (feature, place) != ("auto", OLLAMA):  # which is all that Ollama does
+    if feature != "auto" or place not in (OLLAMA, COHERE):  # which have no word for it
         without = Request(messages=[user("Hi")], **TOOLS if "tool_choice" in settings else {})
         assert body != place.send(without, stream=stream)
     if place not in (GEMINI, BEDROCK):  # where the URL says so
@@ -217,7 +222,7 @@ def test_unusable_media_is_refused(part, complaint):
 def test_tool_names_must_differ_and_suit_the_vendor(place):
     with pytest.raises(RequestError, match="two tools are named 'g'"):
         place.body(tools=[Tool("g"), WEATHER, Tool("g")])
-    if place in (OLLAMA, GEMINI):
+    if place in (OLLAMA, GEMINI, INTERACTIONS):
         assert "fs.read" in str(place.body(tools=[Tool("fs.read")]))
     else:
         with pytest.raises(RequestError, match=r"a tool named 'fs\.read'"):
