@@ -9,7 +9,7 @@ import tokenwire
 
 SOURCE = Path(tokenwire.__file__).parent
 CORE = ["schema", "model", "json", "framing", "assembly", "dialects", "markup", "decoding"]
-CORE += ["encoding", "http", "providers", "calls", "tools", "gateway"]
+CORE += ["encoding", "http", "providers", "calls", "tools", "gateway", "conformance"]
 LAYERS = [*CORE, "extras", "lazy", "processes", "captures", "drivers", "testing", "cli"]
 IO_MODULES = set(
     """anyio asyncio botocore http httpx httpx2 io logging pathlib select selectors socket
@@ -70,6 +70,8 @@ print(*sys.modules)
         "tokenwire.providers",
         "tokenwire.schema",
         "tokenwire.drivers",
+        "tokenwire.conformance",
+        "tokenwire.dialects.rules",
     }
 
 

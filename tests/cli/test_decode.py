@@ -186,10 +186,38 @@ def test_timing_and_timeline():
 def test_strict(view):
     odd = chat_frame("a", finish_reason="stop")
     assert run("decode", "-", *view, stdin=odd).status == 0
-    assert run("decode", "-", *view, "--strict", stdin=chat_body("a")).status == 0
+    assert run("decode", "-", *view, "--strict", stdin=CONFORMING).status == 0
     result = run("decode", "-", *view, "--strict", stdin=odd)
     assert result.status == 1
     assert "without data: [DONE]" in result.out + result.err
+
+
+def test_strict_says_where_and_what_was_expected():
+    odd = CONFORMING.replace(b'"index":0,', b"")
+    assert run("decode", "-", stdin=odd).status == 0
+    result = run("decode", "-", "--strict", stdin=odd)
+    assert result.status == 1
+    assert "fault        frame 1, choices[0].index: expected a whole number" in result.out
+    (finding,) = run("decode", "-", "--strict", "--json", stdin=odd).lines[0]["findings"]
+    assert (finding["frame"], finding["field"]) == (1, "choices[0].index")
+    assert odd.decode().startswith(finding["raw"])
+
+
+def test_strict_tells_an_error_in_the_wrong_shape():
+    command = ("decode", "-", "--strict", "--status", 400, "--dialect", "openai-chat")
+    assert run(*command, stdin=b'{"error":{"message":"no","type":"x"}}').status == 5
+    assert run(*command, stdin=b'{"error":"no"}').status == 1
+
+
+def test_strict_reads_on_past_a_malformed_frame():
+    data = capture(*exchange((0, b"data: {oops}\n\n"), (1, CONFORMING)))
+    result = run("decode", "-", "--strict", "--json", stdin=data)
+    assert (result.status, [f["frame"] for f in result.lines[0]["findings"]]) == (4, [1])
+
+
+def test_strict_loads_no_more_than_max_bytes():
+    result = run("decode", "-", "--strict", "--max-bytes", 100, stdin=chat_body("a"))
+    assert (result.status, "--max-bytes" in result.err) == (6, True)
 
 
 def test_several_responses():

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from ..captures import CapturedResponse, Timing, UnknownFormat
+from ..captures.response import FALLBACK_DIALECT
 from ..json.codec import present
 from ..model.errors import LimitError, MalformedError
-from ..model.events import Done, Failed, TextDelta, Unknown
+from ..model.events import Done, Failed, Note, TextDelta, Unknown
 from .exits import Exit, UsageError, exit_for, outcome_of
 from .inputs import add_input_arguments, describe, is_live, responses
 from .output.progress import Progress
@@ -21,7 +22,10 @@ from .output.terminal import TextFlow, amount, complain, paint, safe_line
 from .trailing import trailing_note
 
 if TYPE_CHECKING:
+    from ..conformance import Finding
     from ..markup.parser import Markup
+
+_OWN_NOTES = ("data_after_end", "unparsed_call")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     }.items():
         views.add_argument(f"--{view}", dest="view", action="store_const", const=view, help=summary)
     parser.add_argument(
-        "--strict", action="store_true", help="exit with 1 if a protocol oddity was tolerated"
+        "--strict",
+        action="store_true",
+        help="check the shape, vocabulary and order of every frame, and exit with 1 on a fault",
     )
     parser.add_argument(
         "--markup",
@@ -74,15 +80,21 @@ def run(args: argparse.Namespace) -> int:
             for response in responses(args, bar):
                 report, size = _decode(response, args, bar)
                 _show_report(report, size, response, args)
-                status = status or exit_for(report.error)
-                if args.strict and report.notes:
-                    status = status or Exit.CHECK_FAILED
+                status = status or _exit_for(report)
                 if isinstance(report.error, LimitError) and args.file == "-":
                     break  # the rest of this response may never end
         except UnknownFormat as unknown:
             bar.clear()
             _show_unknown(MalformedError(str(unknown), raw=unknown.raw), args.view)
             return Exit.MALFORMED
+    return status
+
+
+def _exit_for(report: Report) -> Exit:
+    status = exit_for(report.error)
+    # An error in the wrong shape must be told from one in the right shape.
+    if report.has_faults and status in (Exit.COMPLETE, Exit.ERROR):
+        return Exit.CHECK_FAILED
     return status
 
 
@@ -105,10 +117,13 @@ def _decode(
     flow, timing = TextFlow(sys.stdout), Timing()
     size = unknown_frames = 0
     data = b""
+    body = bytearray()
     events: list[Any] = []
     try:
         for (data, time), events in response.timed_events(decoder):
             size += len(data)
+            if args.strict:
+                _keep(body, data, args.max_bytes)
             if lines is not None:
                 lines.write(events, len(data), time)
             if view == "text":
@@ -130,7 +145,30 @@ def _decode(
             notes.append(note)
     if view == "trace" or flow.wrote:
         print()
-    return Report.of(events[-1], notes=notes, timing=timing, unknown_frames=unknown_frames), size
+    report = Report.of(events[-1], notes=notes, timing=timing, unknown_frames=unknown_frames)
+    if args.strict and response.status is not None and not isinstance(report.error, LimitError):
+        if report.error is None:
+            del body[size - decoder.unread :]  # what follows has had its own look
+        else:
+            for chunk in response.unread_chunks():
+                _keep(body, chunk.data, args.max_bytes)
+        report.findings = _findings(response, bytes(body), notes)
+    return report, size
+
+
+def _keep(body: bytearray, data: bytes, max_bytes: int) -> None:
+    body += data
+    if len(body) > max_bytes:
+        raise LimitError(f"--strict loads a body whole, and this is over --max-bytes {max_bytes}")
+
+
+def _findings(response: CapturedResponse, body: bytes, notes: list[Note]) -> list[Finding]:
+    from ..conformance.response import check_response, note_findings
+
+    dialect, status = response.dialect or FALLBACK_DIALECT, response.status or 200
+    findings = check_response(dialect, body, status=status, headers=response.headers)
+    # These come from what the check does not see: the rest of the file, and `--markup`.
+    return findings + note_findings([n for n in notes if n.code in _OWN_NOTES], body)
 
 
 def _show_report(
@@ -148,20 +186,20 @@ def _show_report(
         row = f"{response.number:<3} {outcome:<11} {response.dialect or '?':<16} {amount(size):>8}"
         print(row if response.format == "body" else f"{row}  {describe(response)}")
     elif view != "events":
-        print_rows(_summary(report, response, args.strict), sys.stdout)
-    if view in ("events", "json", "list") and args.strict:
-        for note in report.notes:
-            complain(f"response {response.number}, byte {note.offset:,}: {note.text}")
+        print_rows(_summary(report, response), sys.stdout)
+    if view in ("events", "json", "list"):
+        for finding in report.findings or ():
+            complain(f"response {response.number}: {finding.severity}: {safe_line(str(finding))}")
 
 
-def _summary(report: Report, response: CapturedResponse, strict: bool) -> list[Row]:
+def _summary(report: Report, response: CapturedResponse) -> list[Row]:
     rows = list(report.content_rows())
     if model := report.message.model:
         rows.append(("model", f"{safe_line(model)} ({response.dialect})", "normal"))
     elif response.dialect or isinstance(report.error, MalformedError):
         rows.append(("dialect", response.dialect or "none found (--dialect names one)", "normal"))
     rows += report.measure_rows(sys.stdout, timeline=True)
-    return [*rows, *report.verdict_rows(strict=strict)]
+    return [*rows, *report.verdict_rows()]
 
 
 def _show_unknown(error: MalformedError, view: str) -> None:

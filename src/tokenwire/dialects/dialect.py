@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .endpoints import Endpoint
     from .reader import Reader
     from .requests.builder import Builder, Parser
+    from .rules.base import Rules
     from .samples import Samples
     from .writer import Writer
 
@@ -87,6 +88,8 @@ class Dialect:
     """What its clients ask of a gateway apart from replies, such as a list of models."""
     samples: Samples | str | None = attrs.field(default=None, kw_only=True, repr=False)
     """What the test strategies may put in its messages and streams."""
+    conformance: type[Rules] | str | None = attrs.field(default=None, kw_only=True, repr=False)
+    """What `check_response` holds its servers to."""
     delta_facts: DeltaFacts | str | None = attrs.field(default=None, kw_only=True, repr=False)
     """What tokenwire's own dialects tell the decoder's fast path."""
 

@@ -1,8 +1,11 @@
 """What became of one response, for people and for programs."""
 
+from __future__ import annotations
+
+import itertools
 import textwrap
-from collections.abc import Iterator, Sequence
-from typing import Any, TextIO, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
 
 import attrs
 
@@ -14,6 +17,9 @@ from ...model.events import Done, Failed, Note
 from ...model.message import Message, StopReason, Usage
 from ..exits import outcome_of
 from .terminal import Style, amount, columns, duration, paint, safe, safe_line
+
+if TYPE_CHECKING:
+    from ...conformance import Finding
 
 Row: TypeAlias = tuple[str, str, Style]
 
@@ -37,9 +43,15 @@ class Report:
     notes: Sequence[Note] = ()
     timing: Timing = attrs.Factory(Timing)
     unknown_frames: int = 0
+    findings: Sequence[Finding] | None = None
+    """Those of `--strict`, if it was asked for."""
+
+    @property
+    def has_faults(self) -> bool:
+        return any(finding.severity == "fault" for finding in self.findings or ())
 
     @classmethod
-    def of(cls, verdict: object, **details: Any) -> "Report":
+    def of(cls, verdict: object, **details: Any) -> Report:
         assert isinstance(verdict, Done | Failed)
         if isinstance(verdict, Done):
             return cls(verdict.message, **details)
@@ -54,6 +66,8 @@ class Report:
             **present(id=message.id, model=message.model),
             "notes": [attrs.asdict(note) for note in self.notes],
         }
+        if self.findings is not None:
+            data["findings"] = [finding_json(finding) for finding in self.findings]
         if message.alternatives:
             data["alternatives"] = [_content(other) for other in message.alternatives]
         if error is not None:
@@ -102,11 +116,13 @@ class Report:
             yield "longest gap", gap, "normal"
             yield "timeline", _timeline(timing, stream), "cyan"
 
-    def verdict_rows(self, *, strict: bool = False) -> Iterator[Row]:
+    def verdict_rows(self) -> Iterator[Row]:
         if self.unknown_frames:
             yield "unknown", f"{self.unknown_frames:,} frames (--events shows them)", "normal"
-        for note in self.notes:
-            yield "oddity", f"at byte {note.offset:,}: {note.text}", "yellow"
+        if self.findings is None:
+            for note in self.notes:
+                yield "oddity", f"at byte {note.offset:,}: {note.text}", "yellow"
+        yield from finding_rows(self.findings or ())
         error, message = self.error, self.message
         if error is None:
             verdict = "complete"
@@ -114,8 +130,8 @@ class Report:
                 verdict += f" ({safe_line(message.raw_stop_reason)})"
             if bad := message.stop_reason and _BAD_STOPS.get(message.stop_reason):
                 verdict += f", but {bad}"
-            if strict and self.notes:
-                yield "verdict", f"{verdict}; --strict fails it for the oddities above", "red"
+            if self.has_faults:
+                yield "verdict", f"{verdict}; --strict fails it for the faults above", "red"
             else:
                 yield "verdict", verdict, "yellow" if bad else "green"
             return
@@ -130,6 +146,21 @@ class Report:
             yield "bytes", f"at {error.offset:,}: {raw}", "normal"
         if isinstance(error, LimitError) and error.limit == "max_message_size":
             yield "hint", "decode --events keeps no text, and takes a reply of any length", "normal"
+
+
+def finding_rows(findings: Iterable[Finding]) -> Iterator[Row]:
+    """The findings, and under those of one frame, its bytes."""
+    for (offset, raw), in_frame in itertools.groupby(findings, lambda f: (f.offset, f.raw)):
+        for finding in in_frame:
+            style: Style = "red" if finding.severity == "fault" else "yellow"
+            yield finding.severity, safe_line(str(finding)), style
+        if raw:
+            text = safe_line(raw.decode(errors="backslashreplace"))
+            yield "", f"at byte {offset:,}: {text}", "dim"
+
+
+def finding_json(finding: Finding) -> dict[str, Any]:
+    return attrs.asdict(finding) | {"raw": finding.raw.decode(errors="backslashreplace")}
 
 
 def failure_line(error: StreamError) -> str:

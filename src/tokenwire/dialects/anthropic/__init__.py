@@ -12,6 +12,7 @@ DIALECT = Dialect(
     writer=f"{__name__}.write:AnthropicWriter",
     parser=f"{__name__}.parse:parse",
     endpoints=f"{__name__}.endpoints:ENDPOINTS",
+    conformance=f"{__name__}.conformance:AnthropicRules",
     samples=f"{__name__}.samples:SAMPLES",
     delta_facts=f"{__name__}.deltas:FACTS",
     envelopes=(SSE, NDJSON, AWS_CHUNKS),

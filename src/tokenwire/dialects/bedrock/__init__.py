@@ -10,6 +10,7 @@ DIALECT = Dialect(
     writer=f"{__name__}.write:BedrockWriter",
     parser=f"{__name__}.parse:parse",
     endpoints=f"{__name__}.endpoints:ENDPOINTS",
+    conformance=f"{__name__}.conformance:BedrockRules",
     samples=f"{__name__}.samples:SAMPLES",
     envelopes=(AWS_FRAMES,),
     paths="/converse(-stream)?",

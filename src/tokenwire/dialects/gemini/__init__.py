@@ -10,6 +10,7 @@ DIALECT = Dialect(
     writer=f"{__name__}.write:GeminiWriter",
     parser=f"{__name__}.parse:parse",
     endpoints=f"{__name__}.endpoints:ENDPOINTS",
+    conformance=f"{__name__}.conformance:GeminiRules",
     samples=f"{__name__}.samples:SAMPLES",
     delta_facts=f"{__name__}.deltas:FACTS",
     envelopes=(SSE, JSON_ARRAY),

@@ -9,6 +9,7 @@ DIALECT = Dialect(
     writer=f"{__name__}.write:ChatWriter",
     parser=f"{__name__}.parse:parse",
     endpoints=f"{__name__}.endpoints:ENDPOINTS",
+    conformance=f"{__name__}.conformance:ChatRules",
     samples=f"{__name__}.samples:SAMPLES",
     delta_facts=f"{__name__}.deltas:FACTS",
     vendor="openai",

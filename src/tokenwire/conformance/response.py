@@ -1,0 +1,161 @@
+"""Holds one response to the rules of its dialect."""
+
+from typing import Any
+
+from ..decoding.decoder import Decoder, Headers, lower_case
+from ..dialects.dialect import Dialect, load
+from ..dialects.errors import is_error
+from ..dialects.registry import dialect_named
+from ..dialects.rules.base import Rules, exact_json
+from ..dialects.rules.findings import NOTHING, Finding, Findings
+from ..framing.envelopes import AWS_CHUNKS, AWS_FRAMES, JSON_ARRAY, NDJSON, SSE, Envelope
+from ..framing.splitter import as_bytes
+from ..model.errors import EXCERPT_BYTES, ProviderError, StreamError
+from ..model.events import Failed, Note
+from .frames import Payload, envelope_of, payloads
+
+_FORMS = {
+    None: "one JSON document",
+    SSE: "server-sent events",
+    NDJSON: "lines of JSON",
+    JSON_ARRAY: "a JSON array",
+    AWS_FRAMES: "AWS event-stream frames",
+    AWS_CHUNKS: "AWS event-stream frames",
+}
+
+
+def check_response(
+    dialect: str,
+    body: bytes,
+    *,
+    status: int = 200,
+    headers: Headers | None = None,
+    stream: bool | None = None,
+) -> list[Finding]:
+    """Every way in which a response departs from its dialect, in shape, vocabulary or order.
+
+    A response conforms if no finding is a "fault", and an error can conform as well as a reply.
+    Bad bytes never raise. An unknown dialect raises `ValueError`.
+
+    Args:
+        body: all of it, decompressed.
+        status, headers: of the HTTP response. A Content-Type is checked if there is one.
+        stream: whether the request asked for a stream. By default either form will do.
+    """
+    facts = dialect_named(dialect)
+    body = as_bytes(body)
+    head = lower_case(headers)
+    findings = Findings()
+    rules_type = load(facts.conformance)
+    if rules_type is None:
+        findings.add("warning", f"the {dialect} dialect has no rules, so it was only decoded")
+    elif 200 <= status < 300:
+        _check_success(rules_type(findings), facts, body, head.get("content-type"), stream)
+    else:
+        findings.move_to(None, 0, body)
+        error = _parsed(body, findings)
+        # AWS gives errors its own shape, whichever dialect it is hosting.
+        if error is not NOTHING and "x-amzn-errortype" not in head:
+            rules_type(findings).error(error)
+    found = findings.all()
+    if not any(finding.severity == "fault" for finding in found):
+        found += _ask_the_decoder(Decoder(dialect, status=status, retain=False), body)
+    return found
+
+
+def _check_success(
+    rules: Rules, dialect: Dialect, body: bytes, content_type: str | None, stream: bool | None
+) -> None:
+    findings = rules.findings
+    findings.move_to(None, 0, body)
+    envelope = envelope_of(body, dialect)
+    document = _parsed(body, findings) if envelope is None else {}
+    if document is NOTHING:
+        return
+    if envelope is None and dialect.envelopes[0] is NDJSON and stream is not False:
+        content_type = None  # a stream of one line cannot be told from a document
+    else:
+        _check_form(envelope, dialect, stream, findings)
+    expected_type = (AWS_FRAMES if envelope is AWS_CHUNKS else envelope or Envelope).content_type
+    if content_type and not content_type.lower().startswith(expected_type):
+        findings.fault("", f"the Content-Type {expected_type}", content_type)
+    if envelope is not None:
+        _check_stream(rules, body, envelope)
+    # A saved error may have lost its status. A failed reply with an id is still a reply.
+    elif "id" not in document and is_error(document):
+        rules.error(document)
+    else:
+        rules.reply(document)
+
+
+def _check_form(
+    envelope: Envelope | None, dialect: Dialect, stream: bool | None, findings: Findings
+) -> None:
+    usual, *others = dialect.envelopes
+    # The decoder takes SSE and lines for each other, for the sake of logs. No official client does.
+    allowed: list[Envelope | None] = [usual, *(e for e in others if e not in (SSE, NDJSON))]
+    if stream is None:
+        allowed.append(None)
+    elif not stream:
+        allowed = [None]
+    if envelope not in allowed:
+        findings.add("fault", f"expected {_form(allowed[0])}, found {_form(envelope)}")
+
+
+def _form(envelope: Envelope | None) -> str:
+    return _FORMS.get(envelope, "the dialect's own frames")
+
+
+def _check_stream(rules: Rules, body: bytes, envelope: Envelope) -> None:
+    try:
+        for payload in payloads(body, envelope, rules):
+            _check_payload(rules, payload)
+    except StreamError as error:
+        rules.findings.move_to(None, error.offset, error.raw)
+        rules.findings.add("fault", str(error))
+        return
+    if not rules.ended:
+        rules.end()
+
+
+def _check_payload(rules: Rules, payload: Payload) -> None:
+    if payload.data.strip() == b"[DONE]":
+        if not rules.ended:  # gateways send one after any dialect's ending
+            rules.done_marker()
+    elif rules.ended:
+        rules.findings.add("fault", "expected the end of the body, found more events")
+    elif payload.is_exception:
+        rules.ended = True
+    else:
+        event = _parsed(payload.data, rules.findings)
+        if isinstance(event, dict):
+            rules.event(event, payload.name)
+
+
+def _parsed(data: bytes, findings: Findings) -> Any:
+    """A JSON object. Anything else is reported, and gives `NOTHING`."""
+    value = exact_json(data)
+    if isinstance(value, dict):
+        return value
+    findings.fault("", "a valid JSON object", data.decode(errors="replace") or NOTHING)
+    return NOTHING
+
+
+def _ask_the_decoder(decoder: Decoder, body: bytes) -> list[Finding]:
+    """Whatever the decoder refuses or has to tolerate is a fault, even if no rule names it."""
+    verdict = [*decoder.feed(body), *decoder.finish()][-1]
+    if isinstance(verdict, Failed):
+        error = verdict.error
+        if isinstance(error, ProviderError):
+            return []
+        return [Finding("fault", str(error), offset=error.offset, raw=error.raw)]
+    # Chat's old `function_call` rightly has no id, and the rules ask every other call for one.
+    return note_findings([note for note in decoder.notes if note.code != "missing_tool_id"], body)
+
+
+def note_findings(notes: list[Note], body: bytes) -> list[Finding]:
+    """A decoder's notes about a body, as faults."""
+    return [
+        Finding("fault", note.text, offset=note.offset, raw=body[note.offset :][:EXCERPT_BYTES])
+        for note in notes
+    ]

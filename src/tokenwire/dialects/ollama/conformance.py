@@ -1,0 +1,83 @@
+"""What a server of Ollama's own API must send. The shapes are those of the `ollama` package."""
+
+import datetime
+from typing import Literal
+
+from ...model.blocks import JSONObject
+from ..rules.base import Rules
+from ..rules.shapes import Count, Name, Shape, Wanted
+
+
+class _Function(Shape):
+    name: Name
+    arguments: JSONObject
+
+
+class _Call(Shape):
+    function: _Function
+    id: str | None = None
+
+
+class _Message(Shape):
+    role: Literal["assistant"]
+    content: str
+    thinking: str | None = None
+    tool_calls: list[_Call] | None = None
+
+
+class _Line(Shape, kw_only=True):
+    model: str
+    created_at: Wanted[str]
+    done: bool
+    done_reason: Literal["stop", "length", "load", "unload"] | None = None
+    prompt_eval_count: Count | None = None
+    eval_count: Count | None = None
+    total_duration: Count | None = None
+    load_duration: Count | None = None
+    prompt_eval_duration: Count | None = None
+    eval_duration: Count | None = None
+
+
+class _ChatLine(_Line):
+    message: _Message
+
+
+class _GenerateLine(_Line):
+    response: str
+
+
+class _Error(Shape):
+    error: Name
+
+
+class OllamaRules(Rules):
+    """Lines have the shape of a whole reply, and the last is marked as done."""
+
+    error_shape = _Error
+    last_event = '"done": true'
+
+    def reply(self, body: JSONObject) -> None:
+        self.event(body, "")
+        if body.get("done") is False:
+            self.fault("done", "true in the last object", False)
+
+    def event(self, payload: JSONObject, name: str | None) -> None:
+        if "error" in payload:
+            self.error(payload)
+            return
+        line = self.fit(payload, _GenerateLine if "response" in payload else _ChatLine)
+        # The Go client reads this into a `time.Time`, and fails if it cannot.
+        if "created_at" in line and not _is_timestamp(line["created_at"]):
+            self.fault("created_at", "an RFC 3339 time", line["created_at"])
+        for position, call in enumerate(line.get("message", {}).get("tool_calls", [])):
+            self.call(f"message.tool_calls[{position}].id", call.get("id"))
+        self.ended = line.get("done", False)
+        if self.ended and payload.get("done_reason") is None:
+            self.warn("done_reason", "a reason, which tells a whole reply from a cut one")
+
+
+def _is_timestamp(text: str) -> bool:
+    try:
+        return datetime.datetime.fromisoformat(text).tzinfo is not None
+    except ValueError:
+        return False

@@ -1,0 +1,1 @@
+"""What the conformance rules of all dialects share. Ordinary decoding never imports it."""
