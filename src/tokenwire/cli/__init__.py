@@ -10,6 +10,7 @@ from .output.terminal import abandon_output, complain, prepare_streams
 COMMANDS = {
     "decode": "show what a saved or piped response says, and whether it is whole",
     "chat": "send a prompt to a model and stream the answer",
+    "check": "send a server a short battery of requests, and show where it breaks its dialect",
     "translate": "rewrite a response in another dialect",
     "record": "save a piped response as a capture, with its timing",
     "serve": "replay a capture over HTTP, with faults if you like",

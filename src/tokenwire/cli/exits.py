@@ -12,7 +12,7 @@ class UsageError(Exception):
 class Exit(enum.IntEnum):
     COMPLETE = 0
     CHECK_FAILED = 1
-    """`--strict` met an oddity, `fuzz` found a fault, or `serve` had no match for a request."""
+    """`--strict`, `check` or `fuzz` found a fault, or `serve` had no match for a request."""
     USAGE = 2
     TRUNCATED = 3
     MALFORMED = 4

@@ -1,0 +1,85 @@
+"""The results of `check`, for people and for programs."""
+
+from typing import Any, TextIO
+
+from ...conformance import Finding
+from ...conformance.battery import Result
+from ...providers.provider import Provider
+from .report import finding_json, finding_rows, print_rows
+from .terminal import Style, paint, safe_line
+
+_OUTCOMES: dict[str, tuple[str, Style]] = {
+    "pass": ("ok", "green"),
+    "fault": ("SERVER", "red"),
+    "warning": ("warning", "yellow"),
+    "model": ("model", "cyan"),
+    "skipped": ("skipped", "dim"),
+}
+
+
+class ResultTable:
+    """Prints a row as each result comes, and then each finding once. With no stream it is quiet."""
+
+    def __init__(self, provider: Provider, stream: TextIO | None) -> None:
+        self._provider = provider
+        self._stream = stream
+        self._results: list[Result] = []
+        self._kinds: set[str] = set()
+        self._news: dict[str, list[Finding]] = {}
+        """By check, the findings that no earlier check had."""
+
+    def add(self, result: Result) -> None:
+        if not self._results:
+            self._print(f"{'check':<17}{'result':<9}{'form':<9}detail", "bold")
+        self._results.append(result)
+        self._news[result.name] = [new for new in result.findings if new.kind not in self._kinds]
+        self._kinds.update(finding.kind for finding in result.findings)
+        if self._stream is not None:
+            cells = [self._cell(result.outcome), self._cell(result.form)]
+            self._print(f"{result.name:<17}{''.join(cells)}{safe_line(result.detail)}")
+
+    def count(self, severity: str) -> int:
+        """How many different findings have this severity."""
+        return sum(finding.severity == severity for news in self._news.values() for finding in news)
+
+    def finish(self) -> None:
+        if self._stream is None:
+            return
+        for name, findings in self._news.items():
+            if findings:
+                self._print(f"\n{name}", "bold")
+                print_rows(list(finding_rows(findings)), self._stream)
+        faults, warnings = self.count("fault"), self.count("warning")
+        summary = f"\n{self._provider.dialect}: faults {faults}, warnings {warnings}"
+        self._print(summary, "red" if faults else "green")
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "dialect": self._provider.dialect,
+            "model": self._provider.model,
+            "faults": self.count("fault"),
+            "warnings": self.count("warning"),
+            "checks": [_result_json(result) for result in self._results],
+        }
+
+    def _cell(self, outcome: str) -> str:
+        assert self._stream is not None
+        word, style = _OUTCOMES[outcome]
+        return paint(word.ljust(9), style, self._stream)
+
+    def _print(self, line: str, style: Style = "normal") -> None:
+        if self._stream is not None:
+            print(paint(line, style, self._stream), file=self._stream, flush=True)
+
+
+def _result_json(result: Result) -> dict[str, Any]:
+    return {
+        "name": result.name,
+        "outcome": result.outcome,
+        "form": result.form,
+        "detail": result.detail,
+        "findings": [finding_json(finding) for finding in result.findings],
+        "request": result.sent.decode(),
+        "status": result.status,
+        "response": result.body.decode(errors="backslashreplace"),
+    }

@@ -1,0 +1,227 @@
+"""A short run of requests that shows whether a server keeps to its dialect. It does no I/O.
+
+    battery = Battery(provider)
+    for probe in battery.probes():
+        result = battery.judge(probe, send(battery.provider, probe.request, probe.stream))
+
+Some probes are made from earlier replies, so judge each before you take the next.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import attrs
+
+from ..calls.redaction import without_secrets
+from ..dialects.registry import dialect_named
+from ..dialects.rules.base import ENDED_WITHOUT, exact_json
+from ..dialects.rules.findings import Finding
+from ..model.errors import (
+    EXCERPT_BYTES,
+    ErrorKind,
+    MalformedError,
+    ProviderError,
+    RequestError,
+    StreamError,
+)
+from ..model.http import HTTPRequest
+from ..model.message import Message
+from ..model.request import Request, user
+from ..providers.provider import Provider
+from . import probes
+from .probes import Outcome, Probe, Verdict
+from .response import check_response
+
+DEFAULT_MAX_TOKENS = 2048
+DEFAULT_LONG_PROMPT = 10_000
+_PASSING_TROUBLES = (ErrorKind.RATE_LIMITED, ErrorKind.QUOTA_EXHAUSTED, ErrorKind.OVERLOADED)
+_CANNOT_START = (*_PASSING_TROUBLES, ErrorKind.AUTH, ErrorKind.NOT_FOUND)
+
+
+@attrs.frozen
+class Exchange:
+    """A request, and what came of it. `status` is `None` if no response came."""
+
+    request: HTTPRequest
+    status: int | None
+    headers: dict[str, str] = attrs.field(repr=False)
+    body: bytes = attrs.field(repr=False)
+    reply: Message | StreamError
+
+
+@attrs.frozen
+class Result:
+    """What one probe showed. The bodies have had the request's credentials taken out."""
+
+    name: str
+    outcome: Outcome
+    """Whether the server did what the request asked."""
+    detail: str
+    form: Outcome = "skipped"
+    """Whether the response kept to its dialect, whatever it said."""
+    findings: tuple[Finding, ...] = ()
+    sent: bytes = attrs.field(default=b"", repr=False)
+    status: int | None = None
+    body: bytes = attrs.field(default=b"", repr=False)
+
+
+class Battery:
+    """Chooses the requests for one server, and judges the responses.
+
+    Args:
+        max_tokens: the limit for every reply that is not meant to be cut.
+        long_prompt: how many words to send in the hope of passing the model's context.
+    """
+
+    def __init__(
+        self,
+        provider: Provider,
+        *,
+        max_tokens: int = DEFAULT_MAX_TOKENS,
+        long_prompt: int = DEFAULT_LONG_PROMPT,
+    ) -> None:
+        self.provider = attrs.evolve(provider, unsupported="drop", markup=None)
+        """The one to send with. It leaves out a temperature that the model would refuse."""
+        self._dialect = dialect_named(provider.dialect)
+        self._max_tokens = max_tokens
+        self._long_prompt = long_prompt
+        self._replies: dict[str, Message] = {}
+
+    def probes(self) -> Iterator[Probe]:
+        """Each probe in turn."""
+        yield from self._text_probes()
+        yield from self._tool_probes()
+        yield from self._error_probes()
+
+    def skipped(self, probe: Probe) -> Result | None:
+        """The result of a probe that this provider cannot send, or `None` if it can."""
+        try:
+            dropped = self.provider.build(probe.request, stream=probe.stream).dropped
+        except RequestError as error:
+            if not self._replies:
+                raise  # the provider is set up wrongly
+            return Result(probe.name, "skipped", str(error))
+        if probe.setting in dropped:
+            return Result(probe.name, "skipped", f"this dialect or model has no {probe.setting}")
+        return None
+
+    def judge(self, probe: Probe, exchange: Exchange) -> Result:
+        """Judge a response.
+
+        Raises the first probe's `StreamError` if it shows that there is nothing to check: no
+        server, no such model, or no right to use it.
+        """
+        reply, status = exchange.reply, exchange.status
+        if isinstance(reply, Message):
+            self._replies[probe.name] = reply
+            outcome, detail, evidence = probe.judge(reply)
+        else:
+            cannot_start = isinstance(reply, ProviderError) and reply.kind in _CANNOT_START
+            if probe.name == "text" and (status is None or cannot_start):
+                raise reply
+            outcome, detail, evidence = _judge_failure(probe, reply)
+        secrets = exchange.request.secrets()
+        detail = without_secrets(detail, secrets)
+        body = without_secrets(exchange.body.decode("latin-1"), secrets).encode("latin-1")
+        findings = self._form_findings(probe, exchange, body)
+        form = _worst(findings)
+        if outcome == "fault" or outcome == "warning":
+            offset = _excerpt_start(body, evidence)
+            raw = body[offset : offset + EXCERPT_BYTES]
+            findings.insert(0, Finding(outcome, detail, offset=offset, raw=raw))
+        sent = exchange.request.body
+        return Result(probe.name, outcome, detail, form, tuple(findings), sent, status, body)
+
+    def _form_findings(self, probe: Probe, exchange: Exchange, body: bytes) -> list[Finding]:
+        name, status, headers = self._dialect.name, exchange.status, exchange.headers
+        if status is None:
+            return [Finding("fault", "no response came")]
+        findings = check_response(name, body, status=status, headers=headers, stream=probe.stream)
+        if isinstance(exchange.reply, MalformedError):
+            # The client hung up at that frame, so the server is not to blame for the rest.
+            read = [found for found in findings if found.offset <= exchange.reply.offset]
+            return [found for found in read if not found.text.startswith(ENDED_WITHOUT)]
+        return findings
+
+    def _ask(self, prompt: str, **settings: Any) -> Request:
+        settings = {"max_tokens": self._max_tokens, "temperature": 0, **settings}
+        return Request(messages=[user(prompt)], **settings)
+
+    def _text_probes(self) -> Iterator[Probe]:
+        question = self._ask(probes.QUESTION)
+        required = partial(Probe, judge_refusal=probes.wrongly_refused)
+        yield required("text", question, probes.text)
+        yield required("unstreamed", question, probes.text, stream=False)
+        yield required("usage", question, partial(probes.usage, self._replies.get("unstreamed")))
+        cut = self._ask(probes.LONG_TASK, max_tokens=probes.TOKEN_LIMIT)
+        yield required("token limit", cut, probes.token_limit, setting="max_tokens")
+        unstopped = self._replies.get("usage")
+        stopped = self._ask(probes.QUESTION, stop=probes.stop_word(unstopped))
+        judge = partial(probes.stop_sequence, self._dialect, unstopped)
+        yield Probe("stop sequence", stopped, judge, setting="stop")
+        city = self._ask("Which city is the capital of France?", output=probes.CITY_OUTPUT)
+        yield Probe("JSON output", city, probes.json_output)
+        sum_ = self._ask("What is 2+3?", thinking="on")
+        yield Probe("thinking", sum_, probes.thinking, setting="thinking")
+
+    def _tool_probes(self) -> Iterator[Probe]:
+        ask = partial(self._ask, tools=[probes.WEATHER])
+        paris = ask("What is the weather in Paris?")
+        one_call = partial(probes.calls, self._dialect, ["Paris"])
+        yield Probe("one call", paris, one_call)
+        yield Probe("unstreamed call", paris, one_call, stream=False)
+        both = ask("What is the weather in Paris and in Rome?", parallel_tool_calls=True)
+        yield Probe("several calls", both, partial(probes.calls, self._dialect, ["Paris", "Rome"]))
+        calling = self._replies.get("one call")
+        # A server that takes tools has to take their results.
+        judge_refusal = probes.wrongly_refused if calling else None
+        judge = partial(probes.second_turn, calling)
+        answered = probes.with_results(paris, calling)
+        yield Probe("second turn", answered, judge, judge_refusal=judge_refusal)
+        forbidden = attrs.evolve(paris, tool_choice="none")
+        yield Probe("forbidden call", forbidden, probes.no_call, setting="tool_choice")
+        forced = ask("Thank you, that is all. Say goodbye.", tool_choice="required")
+        yield Probe("required call", forced, probes.forced_call, setting="tool_choice")
+
+    def _error_probes(self) -> Iterator[Probe]:
+        question = self._ask(probes.QUESTION, max_tokens=probes.TOKEN_LIMIT)
+        refused = partial(Probe, judge_refusal=probes.rightly_refused)
+        answered = Verdict("warning", "a model that does not exist gave an answer")
+        yield refused(
+            "unknown model", attrs.evolve(question, model="no-such-model"), lambda _: answered
+        )
+        # Whatever a dialect calls its messages, they are an array. Here they become a number.
+        body = exact_json(self.provider.build(question).body)
+        spoiled = {name: 7 for name, value in body.items() if isinstance(value, list)}
+        taken = Verdict("fault", "a request with a number for its messages gave an answer")
+        yield refused("bad request", attrs.evolve(question, extra_body=spoiled), lambda _: taken)
+        words = self._long_prompt
+        judge = partial(probes.long_prompt_taken, words)
+        long = probes.long_prompt(words)
+        yield Probe("long prompt", long, judge, judge_refusal=probes.long_prompt_refused)
+
+
+def _excerpt_start(body: bytes, evidence: str | None) -> int:
+    """Near the last of the evidence, or else near the end, where the stop reason and counts are."""
+    place = body.rfind(evidence.encode()) if evidence else -1
+    if place < 0:
+        return max(len(body) - EXCERPT_BYTES, 0)
+    return max(place - EXCERPT_BYTES // 2, body.rfind(b"\n", 0, place) + 1)
+
+
+def _worst(findings: list[Finding]) -> Outcome:
+    if any(finding.severity == "fault" for finding in findings):
+        return "fault"
+    return "warning" if findings else "pass"
+
+
+def _judge_failure(probe: Probe, error: StreamError) -> Verdict:
+    if isinstance(error, ProviderError):
+        if error.kind in _PASSING_TROUBLES:
+            return Verdict("skipped", str(error))
+        if 400 <= error.status < 500:
+            if probe.judge_refusal is None:
+                return Verdict("skipped", str(error))
+            return probe.judge_refusal(error)
+    return Verdict("fault", str(error))
