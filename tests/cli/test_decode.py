@@ -20,6 +20,7 @@ from tests.support.capture_files import (
     har_entry,
 )
 from tests.support.cli import PATIENCE, read_until, run, spawn
+from tests.support.conformance import Wire
 from tests.support.corpus import cases
 from tests.support.frames import CHAT
 from tokenwire import Decoder, Limits
@@ -27,6 +28,7 @@ from tokenwire.cli import main
 from tokenwire.cli.output.report import Report
 
 KILLED = STORED / "capture-v1-killed.jsonl"
+CONFORMING = Wire("openai-chat").body
 VIEWS = [(), ("--json",), ("--events",), ("--trace",), ("--list",)]
 EXITS = {"complete": 0, "truncated": 3, "malformed": 4, "error": 5}
 
