@@ -195,7 +195,7 @@ def test_strict(view):
 
 
 def test_strict_says_where_and_what_was_expected():
-    odd = CONFORMING.replace(b'"index":0,', b"")
+    odd = CONFORMING.replace(b'"index":0,"delta"', b'"delta"')
     assert run("decode", "-", stdin=odd).status == 0
     result = run("decode", "-", "--strict", stdin=odd)
     assert result.status == 1

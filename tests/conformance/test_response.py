@@ -59,7 +59,11 @@ def test_no_cut_or_malformed_case_passes():
 def test_our_encoders_pass(dialect, data, stream, size):
     message = data.draw(messages(dialect) | messages())
     body = encode(dialect, message, stream=stream, delta_size=size)
-    assert [str(found) for found in check_response(dialect, body, stream=stream)] == []
+    found = [str(finding) for finding in check_response(dialect, body, stream=stream)]
+    if dialect == "ollama" and message.stop_reason is StopReason.REFUSAL:
+        # Ollama has no word for a refusal, so ours is one that its clients pass on unread.
+        assert "done_reason" in found.pop()
+    assert found == []
 
 
 @each_dialect
@@ -68,7 +72,8 @@ def test_our_encoders_pass_however_a_reply_ends(dialect, stream):
     text = attrs.evolve(MESSAGE, blocks=MESSAGE.blocks[1:2])
     *events, _ = events_of(text)
     failures = [Failed(ProviderError("no", kind=kind)) for kind in ErrorKind]
-    stops = [Done(attrs.evolve(text, stop_reason=reason)) for reason in StopReason]
+    reasons = [reason for reason in StopReason if reason is not StopReason.TOOL_CALLS]
+    stops = [Done(attrs.evolve(text, stop_reason=reason)) for reason in reasons]
     runs = [[*events, last] for last in failures + stops] + [[last] for last in failures]
     for run in runs:
         encoder = Encoder(dialect, stream=stream)

@@ -72,8 +72,11 @@ def _check_success(
     document = _parsed(body, findings) if envelope is None else {}
     if document is NOTHING:
         return
-    if envelope is None and dialect.envelopes[0] is NDJSON and stream is not False:
-        content_type = None  # a stream of one line cannot be told from a document
+    # A saved error may have lost its status. A failed reply is no error: it has a reply's fields.
+    is_failure = is_error(document) and not document.keys() & {"model", "finish_reason", "status"}
+    is_one_line = envelope is None and dialect.envelopes[0] is NDJSON
+    if stream is not False and (is_one_line or (is_failure and rules.takes_bare_errors)):
+        content_type = None  # such a stream cannot be told from a document
     else:
         _check_form(envelope, dialect, stream, findings)
     expected_type = (AWS_FRAMES if envelope is AWS_CHUNKS else envelope or Envelope).content_type
@@ -81,8 +84,7 @@ def _check_success(
         findings.fault("", f"the Content-Type {expected_type}", content_type)
     if envelope is not None:
         _check_stream(rules, body, envelope)
-    # A saved error may have lost its status. A failed reply with an id is still a reply.
-    elif "id" not in document and is_error(document):
+    elif is_failure:
         rules.error(document)
     else:
         rules.reply(document)

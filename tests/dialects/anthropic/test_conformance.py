@@ -33,8 +33,8 @@ def test_a_field_of_a_reply(path, value):
 
 
 def test_order():
-    assert Wire(D).drop("message_start").says('"message_start" first')
-    assert Wire(D).copy("message_start", before="Looking").says("only one message_start")
+    assert Wire(D).drop("message_start").says("one message_start")
+    assert Wire(D).copy("message_start", before="Looking").says("one message_start")
     assert Wire(D).drop("content_block_stop").says("content_block_stop for index 0 before")
     assert Wire(D).drop("message_delta").says("a message_delta with a stop_reason")
     assert Wire(D).drop("message_stop").says("without message_stop")

@@ -14,7 +14,6 @@ D = "ollama"
         ("Looking", "done", GONE),
         ("Oslo", "message.tool_calls[0].function.arguments", "{}"),
         ("done_reason", "message", GONE),
-        ("done_reason", "done_reason", "tool_calls"),
         ("done_reason", "eval_count", 1.5),
     ],
 )
@@ -26,6 +25,10 @@ def test_order():
     assert Wire(D).drop("done_reason").says('without "done": true')
     assert Wire(D).copy("done_reason", before="Looking").says("the end of the body")
     assert_field_is_blamed(D, "", "done", False, stream=False)
+
+
+def test_an_unknown_reason_is_a_warning():
+    assert Wire(D).put("done_reason", "done_reason", "other").says("done_reason", "warning")
 
 
 def test_errors():

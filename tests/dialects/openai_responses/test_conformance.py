@@ -47,7 +47,7 @@ def test_a_field_of_a_reply(path, value):
 
 
 def test_order():
-    assert Wire(D).drop("response.created").says('"response.created" first')
+    assert Wire(D).drop("response.created").says("one response.created")
     assert Wire(D).drop("content_part.added").says("response.content_part.added before")
     assert Wire(D).drop("output_item.done").says("response.output_item.done for index 0")
     assert Wire(D).drop(END).says("without response.completed")

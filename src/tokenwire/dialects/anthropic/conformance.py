@@ -130,7 +130,7 @@ class AnthropicRules(Rules):
     error_shape = _Error
     last_event = "message_stop"
     stop_sequence_word = "stop_sequence"
-    _started = _stopped = False
+    _stopped = False
     _input_tokens: int | None = None
     """As `message_start` gave them, until a server's own tool gives a reason for them to grow."""
 
@@ -148,21 +148,14 @@ class AnthropicRules(Rules):
         self.named_as(name, kind, "fault")  # the official client drops an event with no name
         if kind == "error":
             self.error(payload)
-        elif kind == "message_start":
-            self._start(event.get("message", {}))
         elif kind.startswith(("content_block_", "message_")):
-            if not self._started:
-                self.fault("type", '"message_start" first', kind)
-                self._started = True
+            self.require_start(kind, "message_start")
             if kind.startswith("content_block_"):
                 self._block_event(kind, event)
             else:
                 self._message_event(kind, event)
 
     def _start(self, message: JSONObject) -> None:
-        if self._started:
-            self.fault("type", "only one message_start", "message_start")
-        self._started = True
         self._input_tokens = message.get("usage", {}).get("input_tokens")
         for position, block in enumerate(message.get("content", [])):
             self._whole_block(block, f"message.content[{position}]")
@@ -196,7 +189,9 @@ class AnthropicRules(Rules):
                 self._signed("", block.text or block.start.get("signature", ""))
 
     def _message_event(self, kind: str, event: JSONObject) -> None:
-        if kind == "message_stop":
+        if kind == "message_start":
+            self._start(event.get("message", {}))
+        elif kind == "message_stop":
             if not self._stopped:
                 self.fault("", "a message_delta with a stop_reason before this")
             self.ended = True

@@ -135,7 +135,7 @@ class BedrockRules(Rules):
     error_shape = _Error
     last_event = "messageStop and metadata"
     stop_sequence_word = "stop_sequence"
-    _started = _stopped = False
+    _stopped = False
 
     def reply(self, body: JSONObject) -> None:
         reply = self.fit(body, _Reply)
@@ -156,9 +156,7 @@ class BedrockRules(Rules):
         if name not in _EVENTS:
             return
         event = self.fit(payload, _EVENTS[name])
-        if self._started == (name == "messageStart"):
-            self.fault("", "one messageStart, before all else", name)
-        self._started = True
+        self.require_start(name, "messageStart")
         if self._stopped != (name == "metadata"):
             self.fault("", "metadata, and nothing else, after messageStop", name)
         if name == "messageStop":

@@ -5,7 +5,10 @@ from typing import Literal
 
 from ...model.blocks import JSONObject
 from ..rules.base import Rules
+from ..rules.findings import NOTHING
 from ..rules.shapes import Count, Name, Shape, Wanted
+
+_DONE_REASONS = ("stop", "length", "load", "unload")
 
 
 class _Function(Shape):
@@ -29,7 +32,7 @@ class _Line(Shape, kw_only=True):
     model: str
     created_at: Wanted[str]
     done: bool
-    done_reason: Literal["stop", "length", "load", "unload"] | None = None
+    done_reason: str | None = None
     prompt_eval_count: Count | None = None
     eval_count: Count | None = None
     total_duration: Count | None = None
@@ -72,8 +75,10 @@ class OllamaRules(Rules):
         for position, call in enumerate(line.get("message", {}).get("tool_calls", [])):
             self.call(f"message.tool_calls[{position}].id", call.get("id"))
         self.ended = line.get("done", False)
-        if self.ended and payload.get("done_reason") is None:
-            self.warn("done_reason", "a reason, which tells a whole reply from a cut one")
+        # The official clients take any string here, or none.
+        reason = line.get("done_reason", NOTHING)
+        if self.ended and reason not in _DONE_REASONS:
+            self.warn("done_reason", f"one of {', '.join(_DONE_REASONS)}", reason)
 
 
 def _is_timestamp(text: str) -> bool:

@@ -4,13 +4,12 @@ import collections
 from typing import Any, Literal, TypeAlias
 
 import attrs
-import msgspec
 
 from ...model.blocks import JSONObject
 from ..rules.base import Rules
 from ..rules.findings import Findings
 from ..rules.openai import OpenAIError
-from ..rules.shapes import Count, Name, Other, Shape, Tagged, Wanted
+from ..rules.shapes import Count, Name, Other, Shape, Tagged, Wanted, shape
 
 _ItemStatus: TypeAlias = Literal["in_progress", "completed", "incomplete"]
 _IncompleteReason: TypeAlias = Literal[
@@ -133,35 +132,30 @@ class _InSummary(_InItem):
     summary_index: Count
 
 
-def _with(base: type[Shape], **fields: Any) -> Any:
-    """The shape of an event that adds these required fields to `base`."""
-    return msgspec.defstruct(base.__name__, fields.items(), bases=(base,))
-
-
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 _OPENINGS = ("response.created", "response.queued", "response.in_progress")
 _OWN_ITEMS = ("message", "reasoning", "function_call")
 _Logprobs: TypeAlias = Wanted[list[JSONObject]]
-_CONTENT_PART = _with(_InContent, part=_OutputText | _Refusal | _ReasoningText)
-_SUMMARY_PART = _with(_InSummary, part=_SummaryText)
+_CONTENT_PART = shape(_InContent, part=_OutputText | _Refusal | _ReasoningText)
+_SUMMARY_PART = shape(_InSummary, part=_SummaryText)
 _EVENTS: dict[str, Any] = {
     **dict.fromkeys((*_OPENINGS, *_ENDINGS), _ResponseEvent),
     "response.output_item.added": _ItemEvent,
     "response.output_item.done": _ItemEvent,
     "response.content_part.added": _CONTENT_PART,
     "response.content_part.done": _CONTENT_PART,
-    "response.output_text.delta": _with(_InContent, delta=str, logprobs=_Logprobs),
-    "response.output_text.done": _with(_InContent, text=str, logprobs=_Logprobs),
-    "response.refusal.delta": _with(_InContent, delta=str),
-    "response.refusal.done": _with(_InContent, refusal=str),
-    "response.reasoning_text.delta": _with(_InContent, delta=str),
-    "response.reasoning_text.done": _with(_InContent, text=str),
+    "response.output_text.delta": shape(_InContent, delta=str, logprobs=_Logprobs),
+    "response.output_text.done": shape(_InContent, text=str, logprobs=_Logprobs),
+    "response.refusal.delta": shape(_InContent, delta=str),
+    "response.refusal.done": shape(_InContent, refusal=str),
+    "response.reasoning_text.delta": shape(_InContent, delta=str),
+    "response.reasoning_text.done": shape(_InContent, text=str),
     "response.reasoning_summary_part.added": _SUMMARY_PART,
     "response.reasoning_summary_part.done": _SUMMARY_PART,
-    "response.reasoning_summary_text.delta": _with(_InSummary, delta=str),
-    "response.reasoning_summary_text.done": _with(_InSummary, text=str),
-    "response.function_call_arguments.delta": _with(_InItem, delta=str),
-    "response.function_call_arguments.done": _with(_InItem, arguments=str),
+    "response.reasoning_summary_text.delta": shape(_InSummary, delta=str),
+    "response.reasoning_summary_text.done": shape(_InSummary, text=str),
+    "response.function_call_arguments.delta": shape(_InItem, delta=str),
+    "response.function_call_arguments.done": shape(_InItem, arguments=str),
     "error": _ErrorEvent,
 }
 # By the family of an event: the type of item that it belongs in, and the event that adds its part.
@@ -190,7 +184,6 @@ class ResponsesRules(Rules):
 
     def __init__(self, findings: Findings) -> None:
         super().__init__(findings)
-        self._started = self._has_failed = False
         self._sequence = -1
         self._id: str | None = None
         self._added: list[JSONObject] = []
@@ -207,21 +200,15 @@ class ResponsesRules(Rules):
             self.fault("sequence_number", "more than the last", event["sequence_number"])
         self._sequence = event.get("sequence_number", self._sequence)
         if kind == "error":
-            self._has_failed = True
+            self.has_failed = True
         elif kind in _EVENTS:
-            if not self._started and kind != "response.created":
-                self.fault("type", '"response.created" first', kind)
-            self._started = True
+            self.require_start(kind, "response.created")
             if kind in (*_OPENINGS, *_ENDINGS):
                 self._response_event(kind, event.get("response", {}))
             elif kind.startswith("response.output_item."):
                 self._item_event(kind, event)
             else:
                 self._part_event(kind, event)
-
-    def end(self) -> None:
-        if not self._has_failed:  # `response.failed` may follow an error, but need not
-            super().end()
 
     def _response_event(self, kind: str, response: JSONObject) -> None:
         self._id = self._id or response.get("id")

@@ -54,8 +54,11 @@ class Rules:
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
         self.fault, self.warn = findings.fault, findings.warn
+        self.started = False
         self.ended = False
         """Whether the stream's last event, or an error, has come. Nothing may follow."""
+        self.has_failed = False
+        """Whether an error event has come, after which the last event may follow, but need not."""
         self.blocks: dict[int, OpenBlock] = {}
         """Those that are open, by index."""
         self.blocks_started = 0
@@ -77,16 +80,24 @@ class Rules:
 
     def done_marker(self) -> None:
         """Judge `data: [DONE]` before the stream has ended."""
-        self.fault("", f"{self.last_event} first", "[DONE]")
+        if not self.has_failed:
+            self.fault("", f"{self.last_event} first", "[DONE]")
         self.ended = True
 
     def end(self) -> None:
         """Judge a stream that stops here."""
-        self.findings.add("fault", f"{ENDED_WITHOUT} {self.last_event}")
+        if not self.has_failed:
+            self.findings.add("fault", f"{ENDED_WITHOUT} {self.last_event}")
 
     def fit(self, value: object, shape: Any, path: str = "") -> JSONObject:
         """Hold an object to a shape, and return the fields that fit."""
         return fitted(value, shape, self.findings, path)
+
+    def require_start(self, kind: str, start: str) -> None:
+        """Take the kind of an event that the dialect defines. A stream opens with one `start`."""
+        if self.started == (kind == start):
+            self.fault("", f"one {start}, before all else", kind)
+        self.started = True
 
     def named_as(self, name: str | None, kind: str, severity: Severity) -> None:
         """A server-sent event's name repeats the type in its JSON."""

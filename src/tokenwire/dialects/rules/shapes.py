@@ -42,6 +42,11 @@ class Other(Tagged, tag="*"):
     """In a union, lets any other "type" pass."""
 
 
+def shape(base: type[Shape] = Shape, /, **fields: Any) -> Any:
+    """A shape in one line: `base`, and these required fields."""
+    return msgspec.defstruct(base.__name__, fields.items(), bases=(base,))
+
+
 _KINDS: dict[type[inspect.Type], tuple[str, tuple[type, ...]]] = {
     inspect.NoneType: ("null", (type(None),)),
     inspect.BoolType: ("true or false", (bool,)),
@@ -55,13 +60,13 @@ _KINDS: dict[type[inspect.Type], tuple[str, tuple[type, ...]]] = {
 _type_info = functools.cache(inspect.type_info)
 
 
-def fitted(value: object, shape: Any, findings: Findings, path: str = "") -> JSONObject:
+def fitted(value: object, declared: Any, findings: Findings, path: str = "") -> JSONObject:
     """The declared fields of an object that fit their types and are not null. Reports the rest."""
-    return _fit(value, _type_info(shape), findings, path) or {}
+    return _fit(value, _type_info(declared), findings, path) or {}
 
 
-def _fit(value: Any, shape: inspect.Type, findings: Findings, path: str) -> Any:
-    options = _options(shape)
+def _fit(value: Any, declared: inspect.Type, findings: Findings, path: str) -> Any:
+    options = _options(declared)
     matches = [option for option in options if _accepts(option, value)]
     if not matches:
         findings.fault(path, _describe(options), value)
@@ -80,19 +85,19 @@ def _fit(value: Any, shape: inspect.Type, findings: Findings, path: str) -> Any:
 
 
 def _fit_object(
-    value: JSONObject, shapes: list[inspect.StructType], findings: Findings, prefix: str
+    value: JSONObject, structs: list[inspect.StructType], findings: Findings, prefix: str
 ) -> JSONObject:
-    shape = shapes[0]
+    declared = structs[0]
     kept: JSONObject = {}
-    if shape.tag_field is not None:
-        by_tag = {option.tag: option for option in shapes}
-        tag = value.get(shape.tag_field, NOTHING)
+    if declared.tag_field is not None:
+        by_tag = {option.tag: option for option in structs}
+        tag = value.get(declared.tag_field, NOTHING)
         if not tag or not isinstance(tag, str) or not by_tag.keys() & {tag, "*"}:
-            findings.fault(prefix + shape.tag_field, _either([*by_tag]), tag)
+            findings.fault(prefix + declared.tag_field, _either([*by_tag]), tag)
             return kept
-        shape = by_tag.get(tag) or by_tag["*"]
-        kept[str(shape.tag_field)] = tag
-    for field in shape.fields:
+        declared = by_tag.get(tag) or by_tag["*"]
+        kept[str(declared.tag_field)] = tag
+    for field in declared.fields:
         name = field.encode_name
         if name in value:
             item = _fit(value[name], field.type, findings, prefix + name)
@@ -105,37 +110,37 @@ def _fit_object(
     return kept
 
 
-def _options(shape: inspect.Type) -> tuple[inspect.Type, ...]:
-    if isinstance(shape, inspect.Metadata):
-        return _options(shape.type)
-    return shape.types if isinstance(shape, inspect.UnionType) else (shape,)
+def _options(declared: inspect.Type) -> tuple[inspect.Type, ...]:
+    if isinstance(declared, inspect.Metadata):
+        return _options(declared.type)
+    return declared.types if isinstance(declared, inspect.UnionType) else (declared,)
 
 
-def _accepts(shape: inspect.Type, value: Any) -> bool:
-    if isinstance(shape, inspect.AnyType):
+def _accepts(declared: inspect.Type, value: Any) -> bool:
+    if isinstance(declared, inspect.AnyType):
         return True
-    if isinstance(shape, inspect.LiteralType):
-        return value in shape.values
-    if type(value) not in _KINDS[type(shape)][1]:
+    if isinstance(declared, inspect.LiteralType):
+        return value in declared.values
+    if type(value) not in _KINDS[type(declared)][1]:
         return False
-    if isinstance(shape, inspect.IntType):
-        return shape.ge is None or value >= shape.ge
-    return bool(value) or not getattr(shape, "min_length", None)
+    if isinstance(declared, inspect.IntType):
+        return declared.ge is None or value >= declared.ge
+    return bool(value) or not getattr(declared, "min_length", None)
 
 
 def _describe(options: tuple[inspect.Type, ...]) -> str:
     words = []
-    for shape in options:
-        if isinstance(shape, inspect.AnyType):
+    for declared in options:
+        if isinstance(declared, inspect.AnyType):
             words.append("a value")
-        elif isinstance(shape, inspect.LiteralType):
-            words.append(_either([*shape.values]))
-        elif getattr(shape, "min_length", None):
-            words.append(f"{_KINDS[type(shape)][0]} that is not empty")
-        elif getattr(shape, "ge", None) is not None:
+        elif isinstance(declared, inspect.LiteralType):
+            words.append(_either([*declared.values]))
+        elif getattr(declared, "min_length", None):
+            words.append(f"{_KINDS[type(declared)][0]} that is not empty")
+        elif getattr(declared, "ge", None) is not None:
             words.append("a whole number from 0 up")
         else:
-            words.append(_KINDS[type(shape)][0])
+            words.append(_KINDS[type(declared)][0])
     return " or ".join(dict.fromkeys(words))
 
 
