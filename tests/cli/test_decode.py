@@ -209,6 +209,8 @@ def test_strict_tells_an_error_in_the_wrong_shape():
     command = ("decode", "-", "--strict", "--status", 400, "--dialect", "openai-chat")
     assert run(*command, stdin=b'{"error":{"message":"no","type":"x"}}').status == 5
     assert run(*command, stdin=b'{"error":"no"}').status == 1
+    unnamed = run(*command[:-2], stdin=b'{"error":"no"}')
+    assert (unnamed.status, "--dialect" in unnamed.out) == (5, True)
 
 
 def test_strict_reads_on_past_a_malformed_frame():

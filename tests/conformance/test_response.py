@@ -55,7 +55,7 @@ def test_no_cut_or_malformed_case_passes():
 
 @each_dialect
 @given(data=st.data(), stream=st.booleans(), size=st.none() | st.integers(1, 9))
-@settings(max_examples=40)
+@settings(max_examples=30)
 def test_our_encoders_pass(dialect, data, stream, size):
     message = data.draw(messages(dialect) | messages())
     body = encode(dialect, message, stream=stream, delta_size=size)

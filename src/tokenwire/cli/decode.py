@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from ..captures import CapturedResponse, Timing, UnknownFormat
-from ..captures.response import FALLBACK_DIALECT
 from ..json.codec import present
 from ..model.errors import LimitError, MalformedError
 from ..model.events import Done, Failed, Note, TextDelta, Unknown
@@ -163,10 +162,15 @@ def _keep(body: bytearray, data: bytes, max_bytes: int) -> None:
 
 
 def _findings(response: CapturedResponse, body: bytes, notes: list[Note]) -> list[Finding]:
+    from ..conformance import Finding
     from ..conformance.response import check_response, note_findings
 
-    dialect, status = response.dialect or FALLBACK_DIALECT, response.status or 200
-    findings = check_response(dialect, body, status=status, headers=response.headers)
+    if response.dialect is None:
+        return [
+            Finding("warning", "the body shows no dialect to hold it to: name one with --dialect")
+        ]
+    status = response.status or 200
+    findings = check_response(response.dialect, body, status=status, headers=response.headers)
     # These come from what the check does not see: the rest of the file, and `--markup`.
     return findings + note_findings([n for n in notes if n.code in _OWN_NOTES], body)
 

@@ -128,6 +128,8 @@ def _check_payload(rules: Rules, payload: Payload) -> None:
         rules.findings.add("fault", "expected the end of the body, found more events")
     elif payload.is_exception:
         rules.ended = True
+        if payload.data:  # its text may be in a header instead
+            _parsed(payload.data, rules.findings)
     else:
         event = _parsed(payload.data, rules.findings)
         if isinstance(event, dict):

@@ -292,6 +292,7 @@ class ResponsesRules(Rules):
     def _repeats(self, field: str, whole: str, pieces: list[str]) -> None:
         if pieces and whole != "".join(pieces):
             self.fault(field, "what the deltas add up to", whole)
+        pieces[:] = [whole]  # the item repeats it once more
 
     def _whole(self, response: JSONObject, path: str) -> None:
         status = response.get("status")
