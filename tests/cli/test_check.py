@@ -2,7 +2,6 @@
 
 import json
 
-import attrs
 import pytest
 
 from tests.support.cli import run
@@ -187,7 +186,7 @@ def test_a_stall_or_a_flood_ends_only_its_own_check():
 @pytest.mark.parametrize("options", [(), ("--json",)])
 def test_an_echoed_key_is_not_shown(options):
     echo = Raw(json.dumps({"error": f"{'x' * 40} no such key as {KEY}"}).encode(), status=500)
-    result = check({"usage": echo, "text": attrs.evolve(ANSWER, model=KEY)}, *options)
+    result = check({"usage": echo, "text": says(f"Paris {'x' * 40} {KEY}")}, *options)
     assert "no such key" in result.out
     assert KEY[:6] not in result.out + result.err
 

@@ -122,7 +122,8 @@ class Battery:
                 raise reply
             outcome, detail, evidence = _judge_failure(probe, reply)
         secrets = exchange.request.secrets()
-        detail = without_secrets(detail, secrets)
+        # A quotation that was cut short may stop in the middle of one.
+        detail = "...".join(without_secrets(part, secrets) for part in detail.split("..."))
         body = without_secrets(exchange.body.decode("latin-1"), secrets).encode("latin-1")
         findings = self._form_findings(probe, exchange, body)
         form = _worst(findings)
