@@ -8,6 +8,7 @@ DIALECT = Dialect(
     builder=f"{__name__}.request:CohereBuilder",
     writer=f"{__name__}.write:CohereWriter",
     parser=f"{__name__}.parse:parse",
+    conformance=f"{__name__}.conformance:CohereRules",
     samples=f"{__name__}.samples:SAMPLES",
     delta_facts=f"{__name__}.deltas:FACTS",
     paths="/v2/chat",

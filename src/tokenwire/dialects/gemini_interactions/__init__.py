@@ -13,6 +13,7 @@ DIALECT = Dialect(
     builder=f"{__name__}.request:InteractionsBuilder",
     writer=f"{__name__}.write:InteractionsWriter",
     parser=f"{__name__}.parse:parse",
+    conformance=f"{__name__}.conformance:InteractionsRules",
     samples=f"{__name__}.samples:SAMPLES",
     delta_facts=f"{__name__}.deltas:FACTS",
     vendor="gemini",
