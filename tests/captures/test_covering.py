@@ -6,7 +6,7 @@ import itertools
 import json
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given, settings, strategies as st
 
 from tests.support.capture_files import chat_body, chat_frame, read, verdict
 from tests.support.corpus import cases
@@ -27,14 +27,20 @@ def begin(file, key=KEY):
     return attempt
 
 
-def recorded(chunks, key=KEY):
+def recorded(chunks, key=KEY, batch=None):
+    """With `batch`, that many chunks are searched and written at a time."""
     file = io.BytesIO()
     attempt = begin(file, key)
-    for chunk in chunks:
-        attempt.data(chunk, 0)
+    for number, chunk in enumerate(chunks):
+        if batch is None:
+            attempt.data(chunk, number)
+        else:
+            attempt.batched_data(chunk, number // batch)
     attempt.end("end", "", 0)
     (response,) = read(file.getvalue())
-    assert [len(chunk.data) for chunk in response.chunks] == [len(chunk) for chunk in chunks]
+    assert [(len(chunk.data), chunk.time) for chunk in response.chunks] == [
+        (len(chunk), number // (batch or 1)) for number, chunk in enumerate(chunks)
+    ]
     return response
 
 
@@ -95,6 +101,34 @@ def test_calls_that_interleave():
     response = recorded([*chunks, call_frame('"}', 0), call_frame('"}', 1), chat_body()])
     calls = verdict(response).message.tool_calls
     assert [call.arguments["a"] for call in calls] == [COVERED, "xxxxxx"]
+
+
+@settings(max_examples=40)
+@given(st.data())
+def test_a_batch_is_covered_as_its_chunks_would_be(data):
+    def some(frames, most):
+        return frames * data.draw(st.integers(0, most))
+
+    prose = [call_frame(word, 1) for word in ("tides", "k", "a=b", "task")]
+    prose = data.draw(st.lists(st.sampled_from(prose), min_size=1, max_size=2))
+    edges = [0, *sorted(data.draw(st.sets(st.integers(1, len(KEY) - 1), max_size=4))), len(KEY)]
+    frames = some(prose, 150)
+    for start, end in itertools.pairwise(edges):
+        frames += [call_frame(KEY[start:end]), *some(prose[:1], 30), *some([b": ping\n\n"], 30)]
+    frames += [*some(prose, 100), call_frame("https://a.example/b?sig=Zq9Zq9Zq9", 2)]
+    body = b"".join(frames + some(prose, 100))
+    size = data.draw(st.sampled_from([61, 500, 9000]))
+    chunks = [body[start : start + size] for start in range(0, len(body), size)]
+    batched = recorded(chunks, batch=data.draw(st.integers(2, 1000))).body
+    assert batched == recorded(frames).body + body[len(b"".join(frames)) :]
+    assert batched.count(b"*") >= len(KEY) + len("Zq9Zq9Zq9")
+
+
+@pytest.mark.parametrize("batch", [201, 230, 1000])
+def test_a_first_letter_is_followed_past_other_calls_and_into_the_next_batch(batch):
+    other = call_frame("tides", 1)
+    chunks = [*[other] * 200, call_frame("s"), *[other] * 60, call_frame(KEY[1:]), *[other] * 200]
+    assert recorded(chunks, batch=batch).body.count(b"*") == len(KEY)
 
 
 def test_a_key_with_escapes():

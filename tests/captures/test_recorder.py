@@ -152,7 +152,7 @@ def test_a_path_is_not_a_writer():
 
 
 def test_a_long_reply_is_written_as_it_goes_and_closing_the_writer_loses_nothing(writer, file):
-    chunks = [chat_frame(f"{number} ") for number in range(600)]
+    chunks = [chat_frame(f"{number} " * 1000) for number in range(600)]
     transport = mocked(httpx, writer, lambda _: httpx.Response(200, content=iter(chunks)))
     with httpx.Client(transport=transport).stream("POST", URL) as response:
         reading = response.iter_raw()

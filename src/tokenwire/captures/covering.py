@@ -1,29 +1,36 @@
-"""Covers secrets in a response as it arrives, and keeps each chunk's size and time.
+"""Covers secrets in a response as it arrives, and keeps each chunk's size.
 
 What has been written cannot be covered later, so a chunk waits while it may hold the start of a
 secret. Few do. One search of a chunk looks for *hints*: the first bytes of a secret, at the end of
 a JSON string or of the chunk, or going on past four bytes; and the "=" that a signed URL must have.
 A chunk with no hint is passed on at once. Otherwise its frames are read closely, each when it is
 whole: as a line of text, or as an AWS frame, whose base64 no search could see into.
+
+Most hints are one letter: with a key that begins "sk-", every delta that ends in "s" is one. When
+many chunks come in a batch, one search for the *second* letter can rule all of those out.
 """
 
-import collections
+import bisect
+import functools
+import itertools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..framing.eventstream import PRELUDE_SIZE
 from ..model.http import SHORTEST_SECRET
 from ..model.limits import DEFAULT_LIMITS
 from .frames import AWSFrame, Frame, aws_frame_size
-from .redact import Secrets
-from .response import Chunk
-from .spelling import Speller, overlaps
+from .redact import Secrets, Span
+from .spelling import PATIENCE, Speller, may_begin_a_piece, overlaps
 
 _HINT_BYTES = 4
+_SHORTEST_BATCH = 4096
+"""Less text than this has too few lines to be worth a second search."""
 _EQUALS, _BACKSLASH = b"=\\"  # a search for a number is much faster than one for bytes
 _ESCAPED_EQUALS = rb"\u003d"
 _LONGEST_FRAME = DEFAULT_LIMITS.max_frame_bytes
-_lines = re.compile(rb"[^\r\n]+").finditer
+_next_line = re.compile(rb"[^\r\n]+").search
+_each_equals = re.compile(rb"=|\\u003d").finditer
 
 
 class ChunkCoverer:
@@ -32,10 +39,10 @@ class ChunkCoverer:
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
         self._speller = Speller()
-        self._find_start: Callable[[bytes], object] | None = None
-        self._is_aws = False
-        self._waiting: collections.deque[tuple[int, float | None]] = collections.deque()
-        """The size and time of each chunk that has not been given back."""
+        self._is_aws: bool | None = None
+        """Unknown until the first byte."""
+        self._waiting: list[bytes] = []
+        """The chunks that have not been given back, as they came."""
         self._buffer = bytearray()
         """The waiting chunks, and before them the start of any frame that is still needed."""
         self._changed: dict[Frame, None] = {}
@@ -43,31 +50,45 @@ class ChunkCoverer:
         # Offsets in the body, less the chunks that were skipped.
         self._buffer_start = 0
         self._released = 0
+        self._end_of_changes = 0
         self._unread = 0
         """Where the frame begins that is not yet whole."""
 
-    def can_skip(self, data: bytes) -> bool:
-        """Whether the next chunk is safe to write as it is, and need not be fed. Most are."""
-        if self._buffer or self._is_aws or self._find_start is None:
-            return False
-        return data[-1:] == b"\n" and not self._has_hint(data)
-
-    def feed(self, chunk: Chunk) -> list[Chunk]:
-        """The chunks that are now safe to write."""
-        data = chunk.data
-        if self._find_start is None and data:  # by now the response's cookies are known too
-            self._find_start = _start_finder(self._secrets.forms)
+    def feed(self, chunks: Sequence[bytes], *, are_last: bool = False) -> Sequence[bytes]:
+        """The chunks that are now safe to write. After the last, that is all of them."""
+        data = b"".join(chunks)
+        if self._is_aws is None and data:
             self._is_aws = data[0] < ord("\t")  # the high byte of a frame's length
-        self._waiting.append((len(data), chunk.time))
+        is_plain = not (self._buffer or self._is_aws or are_last) and data[-1:] == b"\n"
+        if is_plain and not self._has_hint(data):
+            return chunks
+        self._waiting += chunks
         self._buffer += data
         if self._is_aws:
             self._read_aws_frames()
         else:
-            self._read_lines(data)
+            self._read_lines(data, are_last)
+        if are_last:
+            self._read_rest()
         return self._release()
 
-    def finish(self) -> list[Chunk]:
-        """All the chunks that are left."""
+    # These are made when first used, since the response's cookies are secrets too.
+
+    @functools.cached_property
+    def _starts(self) -> re.Pattern[bytes]:
+        """For "sk-4f9a" it finds `s"`, `sk"`, `sk-"` or `sk-4`."""
+        return _any_of(_start_of(secret[:_HINT_BYTES]) for secret in self._secrets.forms)
+
+    @functools.cached_property
+    def _second_letters(self) -> re.Pattern[bytes]:
+        """For "sk-4f9a" it finds `k"`, `k-"` or `k-4`, after an `s` or at a string's start."""
+        return _any_of(
+            _start_of(secret[1:_HINT_BYTES], after=secret[:1] + b'"')
+            for secret in self._secrets.forms
+        )
+
+    def _read_rest(self) -> None:
+        """Read the frame that will now never be whole."""
         rest = self._take(len(self._buffer))
         kind = AWSFrame if self._is_aws and len(rest) > PRELUDE_SIZE else Frame
         frame = kind(rest, self._unread - len(rest), self._changed)
@@ -77,14 +98,12 @@ class ChunkCoverer:
             if size >= SHORTEST_SECRET:
                 frame.cover(len(frame.text) - size, len(frame.text))
         self._speller.finish()
-        return self._release()
+        self._unread_has_hint = False
 
     def _has_hint(self, data: bytes) -> bool:
-        if _EQUALS in data or (_BACKSLASH in data and _ESCAPED_EQUALS in data):
-            return True
-        return self._find_start is not None and self._find_start(data) is not None
+        return _has_equals(data) or self._starts.search(data) is not None
 
-    def _read_lines(self, new: bytes) -> None:
+    def _read_lines(self, new: bytes, is_last: bool = False) -> None:
         """Read the lines that the buffer's last bytes, `new`, have made whole."""
         unfinished = len(new) - max(new.rfind(b"\n"), new.rfind(b"\r")) - 1
         if self._buffer_start + len(self._buffer) - self._unread > _LONGEST_FRAME:
@@ -93,14 +112,41 @@ class ChunkCoverer:
             offset = self._unread
             text = self._take(len(self._buffer) - unfinished)
             self._unread_has_hint = False
-            for line in _lines(text):
-                if self._speller.is_following or self._has_hint(line[0]):
-                    self._read(Frame(line[0], offset + line.start(), self._changed))
+            self._read_hinted_lines(text, offset, is_last and not unfinished)
         if unfinished and not self._unread_has_hint:
             # A few earlier bytes are searched too, as a chunk can end inside an escape.
             start = len(self._buffer) - unfinished - len(_ESCAPED_EQUALS)
             start = max(start, self._unread - self._buffer_start)
             self._unread_has_hint = self._has_hint(bytes(self._buffer[start:]))
+
+    def _read_hinted_lines(self, text: bytes, offset: int, is_last: bool) -> None:
+        position = 0
+        for start, end in self._doubtful_stretches(text, is_last):
+            while position <= end or self._speller.is_following:
+                if not self._speller.is_following:
+                    position = max(position, start)
+                line = _next_line(text, position)
+                if line is None:
+                    return
+                if self._speller.is_following or self._has_hint(line[0]):
+                    self._read(Frame(line[0], offset + line.start(), self._changed))
+                position = line.end()
+
+    def _doubtful_stretches(self, text: bytes, is_last: bool) -> list[Span]:
+        """The runs of lines, in order, outside which no secret begins and no URL is signed."""
+        if len(text) < _SHORTEST_BATCH and not is_last:
+            return [(0, len(text))]
+        places = [found.start() for found in self._second_letters.finditer(text)]
+        # A second letter that begins a string may go on from any line that a trail would outlast.
+        # So may one in the text that is still to come.
+        sequels = [place for place in places if may_begin_a_piece(text, place)]
+        if not is_last:
+            sequels.append(len(text))
+        if _has_equals(text):
+            places += (found.start() for found in _each_equals(text))
+        places.append(len(text))
+        places.sort()
+        return sorted([*_lines_to(text, places, 1), *_lines_to(text, sequels, PATIENCE + 1)])
 
     def _read_aws_frames(self) -> None:
         while True:
@@ -121,7 +167,7 @@ class ChunkCoverer:
 
     def _take(self, end: int) -> bytes:
         """The unread bytes up to this place in the buffer."""
-        data = bytes(self._buffer[self._unread - self._buffer_start : end])
+        data = bytes(memoryview(self._buffer)[self._unread - self._buffer_start : end])
         self._unread += len(data)
         return data
 
@@ -130,10 +176,11 @@ class ChunkCoverer:
             frame.cover(start, end)
         self._speller.read(frame, self._secrets.forms)
 
-    def _release(self) -> list[Chunk]:
+    def _release(self) -> list[bytes]:
         for frame in self._changed:
             data, start = frame.rewritten(), frame.offset - self._buffer_start
             self._buffer[start : start + len(data)] = data
+            self._end_of_changes = max(self._end_of_changes, frame.offset + len(data))
         self._changed.clear()
 
         if self._speller.is_following:
@@ -143,25 +190,58 @@ class ChunkCoverer:
         else:
             needed, safe = self._unread, self._buffer_start + len(self._buffer)
 
-        released = []
-        while self._waiting and self._released + self._waiting[0][0] <= safe:
-            size, time = self._waiting.popleft()
-            start = self._released - self._buffer_start
-            released.append(Chunk(bytes(self._buffer[start : start + size]), time))
-            self._released += size
+        released = self._chunks_before(safe)
         done = min(needed, self._released) - self._buffer_start
         del self._buffer[:done]
         self._buffer_start += done
         return released
 
+    def _chunks_before(self, offset: int) -> list[bytes]:
+        """Give up the waiting chunks that end by this offset, with what has been covered."""
+        if not self._waiting or self._released + len(self._waiting[0]) > offset:
+            return []
+        start = self._released - self._buffer_start
+        edges = list(itertools.accumulate(map(len, self._waiting), initial=start))
+        count = bisect.bisect(edges, offset - self._buffer_start) - 1
+        chunks = self._waiting[:count]
+        del self._waiting[:count]
+        if self._released < self._end_of_changes:
+            chunks = [bytes(self._buffer[a:b]) for a, b in itertools.pairwise(edges[: count + 1])]
+        self._released = self._buffer_start + edges[count]
+        return chunks
 
-def _start_finder(secrets: Iterable[bytes]) -> Callable[[bytes], object]:
-    """A search for a secret's start. For "sk-4f9a" it finds `s"`, `sk"`, `sk-"` or `sk-4`."""
-    stops_here = rb'"(?!:)|\Z'  # with a colon after it, the string was a key, such as "choices"
-    patterns = set()
-    for secret in secrets:
-        *firsts, pattern = (re.escape(bytes([byte])) for byte in secret[:_HINT_BYTES])
-        for first in reversed(firsts):
-            pattern = b"%b(?:%b|%b)" % (first, stops_here, pattern)
-        patterns.add(pattern)
-    return re.compile(b"|".join(sorted(patterns)) or rb"\A(?!)").search
+
+def _has_equals(data: bytes) -> bool:
+    return _EQUALS in data or (_BACKSLASH in data and _ESCAPED_EQUALS in data)
+
+
+def _lines_to(text: bytes, places: Iterable[int], count: int) -> Iterator[Span]:
+    """The `count` lines up to each place, less blank ones and what the place before has had."""
+    previous = 0
+    for place in places:
+        start, wanted = place, count
+        while wanted and start > previous:
+            end, start = start, max(text.rfind(b"\n", previous, start), previous)
+            if end - start > len(b"\r\n") or end == place:
+                wanted -= 1
+        yield start, place
+        previous = place
+
+
+def _start_of(letters: bytes, after: bytes = b"") -> bytes:
+    """A pattern for these letters, or for the first of them at the end of a string or line.
+
+    If `after` is given, one of its bytes must come before them.
+    """
+    stops_here = rb'"(?!:)|(?![^\r\n])'  # with a colon after it, the string was a key: "choices"
+    first, *others = (re.escape(bytes([letter])) for letter in letters)
+    rest = b""
+    for letter in reversed(others):
+        rest = b"(?:%b|%b%b)" % (stops_here, letter, rest)
+    # A pattern is searched for fastest if it begins with a plain letter, so this looks back.
+    looking_back = b"(?<=[%b]%b)" % (re.escape(after), first) if after else b""
+    return first + looking_back + rest
+
+
+def _any_of(patterns: Iterable[bytes]) -> re.Pattern[bytes]:
+    return re.compile(b"|".join(sorted(set(patterns))) or rb"\A(?!)")

@@ -7,8 +7,6 @@ import os
 import stat
 from typing import Any, BinaryIO
 
-import msgspec
-
 from ..json.codec import dumps
 from .formats.records import FORMAT_VERSION, Header
 
@@ -18,7 +16,7 @@ _log = logging.getLogger("tokenwire")
 
 
 class CaptureFile:
-    """Writes each record with one system call, so that those of several processes stay whole."""
+    """Each write is one system call, so that the records of several processes stay whole."""
 
     def __init__(self, file: str | os.PathLike[str] | BinaryIO) -> None:
         self.error: Exception | None = None
@@ -33,7 +31,7 @@ class CaptureFile:
         self._is_raw = isinstance(self._file, io.FileIO)
         self._is_shareable = self._is_raw and self._file.seekable()
         try:
-            self.write(Header(FORMAT_VERSION))
+            self.write(dumps(Header(FORMAT_VERSION)) + b"\n")
         except BaseException:
             self.close()
             raise
@@ -43,30 +41,29 @@ class CaptureFile:
         process = os.getpid()
         return 0 if process == self._process else process * _IDS_PER_PROCESS
 
-    def write(self, record: msgspec.Struct) -> None:
-        """Add a record, or raise."""
+    def write(self, lines: bytes) -> None:
+        """Add whole records, or raise."""
         if not self._is_shareable and os.getpid() != self._process:
             raise ValueError("a forked child can share a capture only in a plain file on disk")
-        line = dumps(record) + b"\n"
-        written = self._file.write(line)
+        written = self._file.write(lines)
         if not self._is_raw:
             self._file.flush()
             return
         try:
-            while written < len(line):  # a disk that is filling up takes what it can
-                written += self._file.write(line[written:])
+            while written < len(lines):  # a disk that is filling up takes what it can
+                written += self._file.write(lines[written:])
         except OSError:
             # Another process may have room to go on, and its record would join our half.
             with contextlib.suppress(OSError):
                 self._file.truncate(self._file.seek(-written, os.SEEK_CUR))
             raise
 
-    def write_or_stop(self, record: msgspec.Struct) -> None:
-        """Add a record. After a failure add no more, since a capture with a hole would mislead."""
+    def write_or_stop(self, lines: bytes) -> None:
+        """Add records. After a failure add no more, since a capture with a hole would mislead."""
         if self.error is not None:
             return
         try:
-            self.write(record)
+            self.write(lines)
         except (OSError, ValueError) as error:
             self.error = error
             _log.error("recording has stopped, and the capture is incomplete: %s", error)

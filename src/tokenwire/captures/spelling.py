@@ -19,7 +19,7 @@ from typing import NamedTuple, TypeAlias
 from ..model.http import SHORTEST_SECRET
 from .frames import Frame
 
-_PATIENCE = 128
+PATIENCE = 128
 """How many frames and strings a trail is sure to outlast. Its chunks wait twice that at most."""
 _strings = re.compile(rb'"([\w-]{1,64}+)"\s*+:\s*+"((?:[^"\\]++|\\.)++)').finditer
 _indexes = re.compile(rb'ndex"\s*:\s*(\d+)').findall
@@ -28,6 +28,7 @@ _LABELS = frozenset(
     b"""id item_id responseId model modelVersion object type role name status obfuscation p
     system_fingerprint service_tier finish_reason stop_reason created_at""".split()
 )
+_LABEL_OPENINGS = tuple(b'"%b":"' % label for label in _LABELS)
 
 _Lane: TypeAlias = tuple[bytes, bytes]
 
@@ -105,8 +106,8 @@ class Speller:
 
     def _tick(self) -> None:
         self._clock += 1
-        if self._clock % _PATIENCE == 0:
-            oldest_kept = self._clock - _PATIENCE
+        if self._clock % PATIENCE == 0:
+            oldest_kept = self._clock - PATIENCE
             self._give_up(trail for trail in self._trails if trail.extended_at < oldest_kept)
             self._trails = [trail for trail in self._trails if trail.extended_at >= oldest_kept]
 
@@ -115,6 +116,11 @@ class Speller:
         for trail in trails:
             if trail.size >= SHORTEST_SECRET:
                 _cover(trail.pieces)
+
+
+def may_begin_a_piece(text: bytes, place: int) -> bool:
+    """Whether this place may be the start of a string that a `Speller` would follow."""
+    return text.endswith(b'"', 0, place) and not text.endswith(_LABEL_OPENINGS, 0, place)
 
 
 def overlaps(text: bytes, secret: bytes) -> Iterator[int]:

@@ -1,27 +1,28 @@
 """Writes our own format."""
 
-import collections
 import datetime
 import itertools
 import os
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import BinaryIO, Self
 
 import msgspec
 
 from ..calls.recording import How
+from ..json.codec import dumps
 from ..model.http import HTTPRequest
 from ..processes import PerProcess
 from .covering import ChunkCoverer
 from .file import CaptureFile
-from .formats.records import Begin, Data, End, Head
+from .formats.records import Begin, Data, End, Head, Record
 from .redact import Secrets
-from .response import CapturedResponse, Chunk, Ending
+from .response import CapturedResponse, Ending
 
-_BATCH_CHUNKS = 256
+_BATCH_BYTES = 1 << 19
 _BATCH_SECONDS = 1.0
+_as_lines = msgspec.json.Encoder().encode_lines
 
 
 class CaptureWriter:
@@ -118,7 +119,10 @@ class _Attempt:
         self._start = start or 0.0
         self._secrets = Secrets(writer._secrets)
         self._coverer = ChunkCoverer(self._secrets)
-        self._batch: collections.deque[tuple[bytes, float]] = collections.deque()
+        self._times: list[float | None] = []
+        """Of the chunks that are waiting in the coverer."""
+        self._batch: list[tuple[bytes, float]] = []
+        self._batch_size = 0
         self._batch_due = self._start + _BATCH_SECONDS
         if request is not None:
             request = self._secrets.clean_request(request)
@@ -141,15 +145,11 @@ class _Attempt:
 
         A process that wakes for each chunk has cold caches, so that costs several times less.
         """
-        self._batch.append((chunk, now))
-        if now >= self._batch_due or len(self._batch) >= _BATCH_CHUNKS:
-            self._batch_due = now + _BATCH_SECONDS
+        self._batch.append((chunk, now - self._start))
+        self._batch_size += len(chunk)
+        if now >= self._batch_due or self._batch_size >= _BATCH_BYTES:
+            self._batch_due, self._batch_size = now + _BATCH_SECONDS, 0
             self._write_batch()
-
-    def _write_batch(self) -> None:
-        with self._attempts.lock:
-            while self._batch:
-                self.data(*self._batch.popleft())
 
     def end(self, how: How, detail: str, now: float, *, deadline: str | None = None) -> None:
         self.finish(Ending(how, detail, now - self._start, deadline))
@@ -161,35 +161,48 @@ class _Attempt:
 
     def chunk(self, data: bytes, time: float | None) -> None:
         with self._attempts.lock:
-            if self._coverer.can_skip(data):
-                self._write_data(data, time)
-            elif self in self._attempts.going:
-                self._write_chunks(self._coverer.feed(Chunk(data, time)))
+            self._write_chunks([data], [time])
 
     def finish(self, ending: Ending) -> None:
         time, detail = _rounded(ending.time), self._secrets.clean_text(ending.detail)
         with self._attempts.lock:
-            self._write_batch()
-            self._write_chunks(self._coverer.finish())
+            self._write_batch(is_last=True)
             self._write(
                 End(self._id, time, how=ending.how, detail=detail, deadline=ending.deadline)
             )
             self._attempts.going.discard(self)
 
-    def _write_chunks(self, chunks: list[Chunk]) -> None:
-        for data, time in chunks:
-            self._write_data(data, time)
+    def _write_batch(self, *, is_last: bool = False) -> None:
+        with self._attempts.lock:
+            batch = self._batch.copy()
+            del self._batch[: len(batch)]  # the reading thread may be adding to it
+            chunks, times = zip(*batch, strict=True) if batch else ((), ())
+            self._write_chunks(chunks, times, is_last)
 
-    def _write_data(self, data: bytes, time: float | None) -> None:
-        record = Data(self._id, _rounded(time))
-        record.carry(data)
-        self._write(record)
+    def _write_chunks(
+        self, chunks: Sequence[bytes], times: Iterable[float | None], are_last: bool = False
+    ) -> None:
+        if self not in self._attempts.going:
+            return
+        self._times += times
+        records = []
+        safe = self._coverer.feed(chunks, are_last=are_last)
+        for data, time in zip(safe, self._times, strict=False):
+            record = Data(self._id, _rounded(time))
+            record.carry(data)
+            records.append(record)
+        if records:
+            del self._times[: len(records)]
+            self._write_lines(_as_lines(records))
 
-    def _write(self, record: msgspec.Struct) -> None:
+    def _write(self, record: Record) -> None:
+        self._write_lines(dumps(record) + b"\n")
+
+    def _write_lines(self, lines: bytes) -> None:
         """The caller holds the lock."""
         if self not in self._attempts.going:
             return
-        self._file.write_or_stop(record)
+        self._file.write_or_stop(lines)
         if self._is_copy and self._file.error is not None:
             self._attempts.going.discard(self)  # or `close` would try to end it
             raise self._file.error
