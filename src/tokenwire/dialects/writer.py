@@ -63,6 +63,8 @@ class Writer:
     """Whether `close` can say that a block is no part of the reply."""
     carries_delay: ClassVar[bool] = False
     """Whether `error_body` has a field for the retry delay."""
+    id_prefix: ClassVar[str] = ""
+    """How the vendor's ids of replies begin, which some clients look for."""
 
     def __init__(self, envelope: Envelope, budget: Budget, created: int) -> None:
         self.envelope = envelope

@@ -21,6 +21,7 @@ _ERROR_TYPES = {
 
 
 class AnthropicWriter(Writer):
+    id_prefix = "msg_"
     stop_words = words_for(
         STOP="end_turn",
         TOOL_CALLS="tool_use",
@@ -74,7 +75,7 @@ class AnthropicWriter(Writer):
 
     def reply(self, message: Message) -> JSONObject:
         return {
-            "id": self.id or "msg_0",
+            "id": self.id or f"{self.id_prefix}0",
             "type": "message",
             "role": "assistant",
             "model": self.model or "",

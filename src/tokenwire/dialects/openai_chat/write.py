@@ -33,6 +33,7 @@ _split_frames = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)").split
 
 
 class ChatWriter(Writer):
+    id_prefix = "chatcmpl-"
     stop_words = words_for(
         STOP="stop",
         TOOL_CALLS="tool_calls",
@@ -193,7 +194,7 @@ class ChatWriter(Writer):
         return self._body("chat.completion.chunk", choices)
 
     def _body(self, kind: str, choices: list[JSONObject], usage: object = None) -> JSONObject:
-        id, model = self.id or "chatcmpl-0", self.model or ""
+        id, model = self.id or f"{self.id_prefix}0", self.model or ""
         body = {
             "id": id,
             "object": kind,

@@ -36,6 +36,7 @@ _FAMILIES = {
 
 
 class ResponsesWriter(Writer):
+    id_prefix = "resp_"
     stop_words = words_for(
         STOP="completed",
         TOOL_CALLS="completed",
@@ -231,7 +232,7 @@ class ResponsesWriter(Writer):
 
     def _response(self, status: str, items: list[JSONObject]) -> JSONObject:
         return {
-            "id": self.id or "resp_0",
+            "id": self.id or f"{self.id_prefix}0",
             "object": "response",
             "created_at": self.created,
             "model": self.model or "",
