@@ -126,7 +126,7 @@ def test_a_batch_is_covered_as_its_chunks_would_be(data):
 
 @pytest.mark.parametrize("batch", [201, 230, 1000])
 def test_a_first_letter_is_followed_past_other_calls_and_into_the_next_batch(batch):
-    other = call_frame("tides", 1)
+    other = call_frame("tide", 1)
     chunks = [*[other] * 200, call_frame("s"), *[other] * 60, call_frame(KEY[1:]), *[other] * 200]
     assert recorded(chunks, batch=batch).body.count(b"*") == len(KEY)
 

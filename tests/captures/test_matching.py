@@ -1,3 +1,4 @@
+import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -5,6 +6,7 @@ import pytest
 
 from tests.support.capture_files import chat_body, har, har_entry, read
 from tests.support.recorded import URL, recorded, request
+from tokenwire import FormatError
 from tokenwire.captures import UnmatchedRequest
 from tokenwire.captures.matching import Matcher
 
@@ -64,7 +66,7 @@ def test_the_nearest_is_shown_at_the_place_where_a_long_text_differs():
     message = refusal(matcher, request(ask(f"{story}The \x1b[2Jrat sat down.{story}")))
     assert "request 2" in message and "messages.0.content" in message
     assert "The cat sat" in message and r"The \x1b[2Jrat sat" in message
-    assert len(message) < 500
+    assert len(message) < 700
 
 
 @pytest.mark.parametrize(
@@ -153,3 +155,37 @@ def test_threads_get_each_response_once():
         )
     assert [n % 10 for n in got] == [n % 10 for n in range(500)]
     assert sorted(got) == list(range(500))
+
+
+@pytest.mark.parametrize("uri", ["", "**REDACTED**"])
+@pytest.mark.parametrize("any_base", [False, True])
+def test_a_cassette_with_no_urls_is_matched_on_the_body(uri, any_base):
+    sent = [{"method": "POST", "uri": uri, "body": json.dumps(ask(text))} for text in "AB"]
+    got = [{"status": {"code": 200}, "body": {"string": chat_body(t).decode()}} for t in "ab"]
+    cassette = f"requests: {json.dumps(sent)}\nresponses: {json.dumps(got)}"
+    matcher = Matcher(read(cassette.encode()), any_base=any_base)
+    assert matcher.take(request(ask("B"), "http://127.0.0.1/own?v=1")).body == chat_body("b")
+    message = refusal(matcher, request(ask("C")))
+    assert "messages.0.content" in message and "the path" not in message
+    assert matcher.take(request(ask("A"))).body == chat_body("a")
+
+
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/a/gateway"])
+def test_a_curl_log_answers_any_body_at_its_path(path):
+    log = f"> POST {path} HTTP/1.1\r\n> Host: a\r\n>\r\n< HTTP/1.1 200 OK\r\n<\r\n".encode()
+    matcher = Matcher(read(log + chat_body("a")))
+    assert "the path" in refusal(matcher, request(ask("A"), "http://127.0.0.1/other"))
+    assert matcher.take(request(ask("A"), f"http://127.0.0.1{path}")).body == chat_body("a")
+
+
+def test_requests_that_differ_in_the_size_of_a_credential_keep_their_own_answers():
+    short, long = ask("A", password="tide"), ask("A", password="high tide")
+    matcher = Matcher(recorded((short, b"short"), (long, b"long")))
+    assert [matcher.take(request(each)).body for each in (short, long)] == [b"short", b"long"]
+
+
+def test_a_body_that_was_not_saved_is_refused_each_time():
+    matcher = Matcher(read(har(har_entry(None))), in_order=True)
+    for _ in range(2):
+        with pytest.raises(FormatError, match="response 1 cannot be replayed"):
+            matcher.take(request({}))

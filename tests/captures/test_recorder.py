@@ -161,3 +161,22 @@ def test_a_long_reply_is_written_as_it_goes_and_closing_the_writer_loses_nothing
         writer.close()
         (saved,) = read(file.getvalue())
     assert ([chunk.data for chunk in saved.chunks], saved.ending.how) == (seen, "closed")
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:9/bot{}/send", "http://127.0.0.1:9/?appid={}"])
+def test_a_secret_in_a_url_may_be_a_dummy_in_replay(url, file):
+    with CaptureWriter(file, secrets=[KEY]) as writer:
+        transport = mocked(httpx, writer, lambda _: httpx.Response(200, text="Sunny"))
+        post_blocking(httpx, transport, url.format(KEY))
+    assert KEY.encode() not in file.getvalue()
+    transport = replay_transport(read(file.getvalue()), secrets=["a-dummy"])
+    assert post_blocking(httpx, transport, url.format("a-dummy")).text == "Sunny"
+
+
+def test_a_form_loses_its_credentials_and_still_replays(writer, file):
+    form = {"q": "tides", "api_key": KEY, "password": "hunter", "key": "name"}
+    post_blocking(httpx, mocked(httpx, writer, lambda _: httpx.Response(201)), URL, data=form)
+    (saved,) = read(file.getvalue())
+    assert saved.request.body == b"q=tides&api_key=%b&password=******&key=name" % (b"*" * len(KEY))
+    form["api_key"] = "dummy"
+    assert post_blocking(httpx, replay_transport([saved]), URL, data=form).status_code == 201

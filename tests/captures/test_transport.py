@@ -15,10 +15,12 @@ from tests.support.capture_files import (
     capture,
     chat_frame,
     exchange,
+    har,
+    har_entry,
     read,
 )
 from tests.support.recorded import recorded
-from tokenwire import assistant, encode
+from tokenwire import FormatError, assistant, encode
 from tokenwire.captures import UnmatchedRequest, replay_transport
 
 URL = "http://127.0.0.1:9"
@@ -124,4 +126,15 @@ def test_a_mismatch_that_an_sdk_wrapped_is_still_shown():
     with pytest.raises((anthropic.APIConnectionError, UnmatchedRequest)):
         client.messages.create(**ASK | {"max_tokens": 10})
     with pytest.raises(UnmatchedRequest, match=r"max_tokens\n +recorded: 9\n +sent: +10"):
+        transport.check()
+
+
+def test_a_body_that_was_not_saved_is_not_replayed_as_a_dropped_connection():
+    saved = read(har(har_entry(None, status=429), har_entry(None)))
+    transport = replay_transport(saved, in_order=True)
+    with httpx.Client(transport=transport) as client:
+        assert client.post(URL).status_code == 429
+        with pytest.raises(FormatError, match="response 2 cannot be replayed"):
+            client.post(URL)
+    with pytest.raises(FormatError):
         transport.check()

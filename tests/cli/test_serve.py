@@ -198,3 +198,10 @@ with contextlib.suppress(OSError): urllib.request.urlopen(os.environ["TOKENWIRE_
     client = shlex.join([sys.executable, "-c", code])
     assert main(["serve", path, "--run", client]) == 1
     assert main(["serve", path, "--in-order", "--run", client]) == 0
+
+
+def test_a_body_that_was_not_saved_is_refused_and_spoils_no_other(tmp_path):
+    path = saved(tmp_path, captured([(ONE,)]), captured([], Ending("unreadable", "it was lost")))
+    with serving(path) as url:
+        (_, first), (response, second) = post(url), post(url)
+    assert (first, response.status) == (ONE, 400) and b"it was lost" in second

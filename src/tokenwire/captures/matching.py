@@ -17,10 +17,10 @@ from collections.abc import Iterable
 from typing import TypeAlias, TypedDict
 
 from ..model.http import HTTPRequest
-from .meaning import QUERY_HEADER, Ignored, Interpreter, Meaning, differences, query_digest
+from .meaning import ANY_PATH, QUERY_HEADER, Ignored, Interpreter, Meaning, differences
 from .read import read_capture
 from .redact import Secrets
-from .response import CapturedResponse, dialect_of_request
+from .response import CapturedResponse
 
 Capture: TypeAlias = str | os.PathLike[str] | Iterable[CapturedResponse]
 """A file of any kind that `read_capture` takes, or responses from it."""
@@ -74,9 +74,9 @@ class Matcher:
     ) -> None:
         self.responses: list[CapturedResponse] = []
         """All of them, in the order recorded."""
-        self._interpreter = Interpreter(ignore)
         self._repeat = repeat
         self._secrets = [secrets] if isinstance(secrets, str) else list(secrets)
+        self._interpreter = Interpreter(ignore, self._secrets)
         self._any_base = any_base
         self._lock = threading.Lock()
         # Under None are the responses that were saved with no request, which answer any.
@@ -89,10 +89,19 @@ class Matcher:
             self._add(response, None if in_order else self._recorded_meaning(response))
         meanings = [meaning for meaning in self._lines if meaning is not None]
         self._paths = {meaning.path for meaning in meanings}
-        self._redacted = {_loosened(each): each for each in meanings if b"*" in each.body}
+        self._redacted = {
+            _loosened(each): each for each in meanings if b"*" in each.body or "*" in each.path
+        }
+        # Neither `curl -v` nor every browser saves the body of a call to a model.
+        self._without_body = {
+            each for each in meanings if not each.body and self._lines[each].recorded[0].dialect
+        }
 
     def take(self, request: HTTPRequest) -> CapturedResponse:
-        """The next response to this request. Raises `UnmatchedRequest` if there is none."""
+        """The next response to this request.
+
+        Raises `UnmatchedRequest` if there is none, and `FormatError` if the file lacked its body.
+        """
         line = self._line_for(request)
         response = self._next_in(line)
         if response is None:
@@ -127,7 +136,10 @@ class Matcher:
         with self._lock:
             if self._repeat and not line.waiting:
                 line.waiting.extend(line.recorded)
-            return line.waiting.popleft() if line.waiting else None
+            if not line.waiting:
+                return None
+            line.waiting[0].check_replayable()  # it stays, so that a retry is told the same
+            return line.waiting.popleft()
 
     def _line_for(self, request: HTTPRequest) -> _Line | None:
         if not self._paths:
@@ -137,29 +149,35 @@ class Matcher:
             return self._lines[sent]
         if self._redacted:
             redacted = self._redacted_meaning(request)
+            if redacted in self._lines:
+                return self._lines[redacted]
             if redacted != sent and _loosened(redacted) in self._redacted:
                 return self._lines[self._redacted[_loosened(redacted)]]
-        # A browser may save a call to a model without its body.
         without_body = sent._replace(body=b"")
-        if without_body in self._lines and dialect_of_request(request):
+        if without_body in self._without_body:
             return self._lines[without_body]
         return self._lines.get(None)
 
     def _meaning(self, request: HTTPRequest) -> Meaning:
         sent = self._interpreter.meaning(request)
-        if self._any_base and sent.path not in self._paths:
-            alike = [p for p in self._paths if p.endswith(sent.path) or sent.path.endswith(p)]
+        if sent.path in self._paths:
+            return sent
+        if self._any_base:
+            paths = self._paths - {ANY_PATH}
+            alike = [p for p in paths if p.endswith(sent.path) or sent.path.endswith(p)]
             if len(alike) == 1:
                 return sent._replace(path=alike[0])
+        if ANY_PATH in self._paths:
+            return sent._replace(path=ANY_PATH, query="")
         return sent
 
     def _redacted_meaning(self, request: HTTPRequest) -> Meaning:
         cleaned = self._meaning(Secrets(self._secrets).clean_request(request))
-        return cleaned._replace(query=query_digest(request))
+        return cleaned._replace(query=self._meaning(request).query)
 
     def _explain(self, request: HTTPRequest, line: _Line | None) -> str:
         sent = self._redacted_meaning(request)
-        opening = f"no recorded response to {sent.method} {repr(sent.path)[1:-1]}"
+        opening = f"no recorded response to {sent.method} {repr(sent.path)[1:-1]}".rstrip()
         if line is not None:
             count = len(line.recorded)
             return f"{opening}: the capture has {count} for it, and it was sent once more than that"
@@ -185,7 +203,8 @@ class Matcher:
 
 
 def _loosened(meaning: Meaning) -> Meaning:
-    return meaning._replace(body=_shorten_asterisks(meaning.body))
+    path = re.sub(r"\*+", "*", meaning.path)
+    return meaning._replace(path=path, body=_shorten_asterisks(meaning.body))
 
 
 def _words(meaning: Meaning) -> set[str | bytes]:

@@ -11,16 +11,17 @@ one machine to the next.
 """
 
 import hashlib
-import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import msgspec
 
+from ..http.headers import REDACTED
 from ..model.http import HTTPRequest
+from .differences import ABSENT, MOST_CHANGES_SHOWN, changes, contrast
 from .response import dialect_of_request
 
 Ignored: TypeAlias = str | re.Pattern[str]
@@ -29,10 +30,9 @@ Ignored: TypeAlias = str | re.Pattern[str]
 QUERY_HEADER = "x-recorded-query"
 """A capture keeps no query values, so the recorder adds `query_digest` to the response as this."""
 
-_MOST_DIFFERENCES = 8
-_SHOWN_CHARACTERS = 100
-_CONTEXT_CHARACTERS = 30
-_ABSENT = object()
+ANY_PATH = ""
+"""The path of a request whose URL was blanked, or replaced by a word such as "**REDACTED**"."""
+
 _is_credential = re.compile(
     r"(?i)(auth|credential|key|password|secret|sig|signature|token)$"
 ).search
@@ -61,7 +61,8 @@ class Meaning(NamedTuple):
 class Interpreter:
     """Finds the meaning of requests, less the parts that the caller wants ignored."""
 
-    def __init__(self, ignore: Ignored | Iterable[Ignored] = ()) -> None:
+    def __init__(self, ignore: Ignored | Iterable[Ignored], secrets: Collection[str]) -> None:
+        self._secrets = secrets
         self._fields: list[list[str]] = []
         self._patterns: list[re.Pattern[str]] = []
         for ignored in [ignore] if isinstance(ignore, str | re.Pattern) else ignore:
@@ -74,8 +75,10 @@ class Interpreter:
 
     def meaning(self, request: HTTPRequest, query: str | None = None) -> Meaning:
         """`query` is the digest that was recorded, if the URL has since been redacted."""
-        path = self._without_patterns(unquote(urlsplit(request.url).path))
-        query = query or query_digest(request)
+        path = ANY_PATH
+        if "/" in request.url:
+            path = self._without_patterns(unquote(urlsplit(request.url).path) or "/")
+        query = query or query_digest(request, self._secrets)
         return Meaning(request.method.upper(), path, query, self._body(request.body))
 
     def _body(self, body: bytes) -> bytes:
@@ -121,33 +124,38 @@ def _without_boundary(body: bytes) -> bytes:
     return body.replace(boundary[1], b"--") if boundary else body
 
 
-def query_digest(request: HTTPRequest) -> str:
+def query_digest(request: HTTPRequest, secrets: Collection[str]) -> str:
     """What tells `/weather?city=Oslo` from `/weather?city=Rome` in a capture that saves neither.
 
-    It leaves out credentials, and is empty for a call to a model, whose query asks nothing.
+    It leaves out credentials and `secrets`, and is empty for a call to a model, whose query asks
+    nothing.
     """
     if "?" not in request.url or dialect_of_request(request):
         return ""
     pairs = parse_qsl(urlsplit(request.url).query, keep_blank_values=True)
-    asked = sorted(pair for pair in pairs if not _is_credential(pair[0]))
+    hidden = (*secrets, REDACTED)
+    asked = sorted(
+        (name, value) for name, value in pairs if not (_is_credential(name) or value in hidden)
+    )
     return hashlib.sha256(ascii(asked).encode()).hexdigest()[:12] if asked else ""
 
 
 def differences(recorded: Meaning, sent: Meaning) -> list[str]:
     """Lines that show the first few places where two requests differ, safe for a terminal."""
-    found = itertools.chain(
-        _differing(recorded.method, sent.method, "the method"),
-        _differing(recorded.path, sent.path, "the path"),
-        _differing(recorded.query, sent.query, "the query's digest"),
-        _differing(_value_of(recorded.body), _value_of(sent.body), ""),
-    )
+    found = [
+        *changes(recorded.method, sent.method, ("the method",)),
+        *changes(recorded.path, sent.path, ("the path",)),
+        *changes(recorded.query, sent.query, ("the query's digest",)),
+        *changes(_value_of(recorded.body), _value_of(sent.body)),
+    ]
     lines = []
-    for field, old, new in itertools.islice(found, _MOST_DIFFERENCES):
-        start = max(_first_difference(old, new) - _CONTEXT_CHARACTERS, 0)
+    for path, old, new in found[:MOST_CHANGES_SHOWN]:
+        field = ".".join(map(str, path))  # as `ignore` takes it
+        old_text, new_text = contrast(_spell(old), _spell(new))
         lines.append(f"  {repr(field)[1:-1] or 'the body'}")
-        lines.append(f"    recorded: {_excerpt(old, start)}")
-        lines.append(f"    sent:     {_excerpt(new, start)}")
-    if next(found, None):
+        lines.append(f"    recorded: {old_text}")
+        lines.append(f"    sent:     {new_text}")
+    if len(found) > MOST_CHANGES_SHOWN:
         lines.append("  and more")
     return lines
 
@@ -159,31 +167,5 @@ def _value_of(body: bytes) -> Any:
         return body.decode(errors="backslashreplace")
 
 
-def _differing(old: Any, new: Any, field: str) -> Iterator[tuple[str, Any, Any]]:
-    """Each field that differs, named as `ignore` takes it, with its two values."""
-    prefix = f"{field}." if field else ""
-    if isinstance(old, dict) and isinstance(new, dict):
-        for name in old | new:
-            yield from _differing(old.get(name, _ABSENT), new.get(name, _ABSENT), prefix + name)
-    elif isinstance(old, list) and isinstance(new, list):
-        pairs = itertools.zip_longest(old, new, fillvalue=_ABSENT)
-        for index, (old_item, new_item) in enumerate(pairs):
-            yield from _differing(old_item, new_item, f"{prefix}{index}")
-    elif old != new or type(old) is not type(new):  # in Python, True equals 1
-        yield field, old, new
-
-
-def _first_difference(old: Any, new: Any) -> int:
-    if not (isinstance(old, str) and isinstance(new, str)):
-        return 0
-    unequal = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(unequal, min(len(old), len(new)))
-
-
-def _excerpt(value: Any, start: int) -> str:
-    if value is _ABSENT:
-        return "nothing"
-    text = value if isinstance(value, str) else repr(value)
-    end = start + _SHOWN_CHARACTERS
-    shown = repr(text[start:end]) if isinstance(value, str) else text[:end]
-    return f"{'...' if start else ''}{shown}{'...' if end < len(text) else ''}"
+def _spell(value: object) -> str:
+    return "nothing" if value is ABSENT else repr(value)

@@ -115,7 +115,7 @@ class _Tape:
 
     def __init__(self, writer: CaptureWriter, request: HTTPRequest, package: ModuleType) -> None:
         self.attempt = begin_attempt(writer, request)
-        self._query = query_digest(request)
+        self._query = query_digest(request, writer._secrets)
         self._package = package
         self._has_ended = False
 

@@ -63,6 +63,9 @@ _is_credential_field = re.compile(
 ).search
 _is_headers_field = re.compile(rb"(?i)(?:headers|authentication)\Z").search
 
+_is_form = re.compile(rb"[\w.%-]{1,64}=\S*+").fullmatch
+_form_fields = re.compile(rb"(?:\A|&)([\w.%-]{1,64})=([^&]++)").finditer
+
 _words = re.compile(r"(?<![^\s,;=])[^\s,;=]++=*+(?![^\s,;])").findall
 _without_scheme = functools.partial(re.compile(r"(?i)^(?:bearer|basic|token) +").sub, "")
 _changes_of_kind = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])").findall
@@ -133,7 +136,7 @@ class Secrets:
 
     def _clean_bytes(self, data: bytes) -> bytes:
         """Cover credentials where they stand, learn the real ones, and cover those elsewhere."""
-        spans = [*_in_fields(data), *_in_urls(data)]
+        spans = [*_in_fields(data), *_in_urls(data), *_in_form(data)]
         for start, end in spans:
             for spelling in _spellings(data[start:end]):
                 self._guess_with_words(spelling)
@@ -222,6 +225,15 @@ def _in_urls(data: bytes) -> Iterator[Span]:
             is_key = _is_key_name(found[1]) and len(found[2]) >= _SHORTEST_URL_KEY
             if is_key or _is_signing_name(found[1]):
                 yield found.span(2)
+
+
+def _in_form(data: bytes) -> Iterator[Span]:
+    """Where the body of a form, such as a tool may post, has a credential."""
+    if _is_form(data):
+        for field in _form_fields(data):
+            is_key = _is_key_name(field[1]) and len(field[2]) >= _SHORTEST_URL_KEY
+            if is_key or _is_credential_field(field[1]):
+                yield field.span(2)
 
 
 def _spellings(written: bytes) -> set[str]:

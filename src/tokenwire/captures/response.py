@@ -147,13 +147,19 @@ class CapturedResponse:
         """Whether a server that replays this should end the body, and not drop the connection.
 
         A client stops reading at the verdict, so "closed" is clean if the bytes reach one.
+        An "unreadable" body is no fault of the connection.
         """
         if self.ending.how != "closed":
-            return self.ending.how == "end"
+            return self.ending.how in ("end", "unreadable")
         decoder = self.decoder(retain=False)
         for chunk in self.chunks:
             decoder.feed(chunk.data)
         return decoder.done
+
+    def check_replayable(self) -> None:
+        """Raise `FormatError` if the file lacked the body, unless the status tells of a failure."""
+        if self.ending.how == "unreadable" and (self.status or 0) < 400:
+            raise FormatError(f"response {self.number} cannot be replayed: {self.ending.detail}")
 
     def iter_chunks(self, *, detect: bool = True) -> Iterator[Chunk]:
         """The chunks, as the file yields them. Unless `detect`, none waits for `dialect`."""

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from ..extras import httpx_of, needs_extra
 from ..http.headers import CONNECTION_HEADERS
+from ..model.errors import FormatError
 from .adapting import Transport, request_of, stream_class
 from .content_type import content_type_of
 from .matching import Capture, Matcher, MatchOptions, UnmatchedRequest
@@ -41,7 +42,7 @@ class ReplayTransport(Transport):
         """Those that it has been sent."""
         self._matcher = matcher
         self._speed = speed
-        self._unmatched: list[str] = []
+        self._refusals: list[Exception] = []
 
     def handle_request(self, request: Any) -> Any:
         """The recorded response, or the recorded failure raised as httpx's own error."""
@@ -54,16 +55,16 @@ class ReplayTransport(Transport):
         return await self._playback(request).aresponse(request)
 
     def check(self) -> None:
-        """Raise `UnmatchedRequest` if any request had no match, since an app may swallow that."""
-        if self._unmatched:
-            raise UnmatchedRequest(self._unmatched[0])
+        """Raise the error of the first request that was refused, since an app may swallow it."""
+        if self._refusals:
+            raise self._refusals[0]
 
     def _playback(self, request: Any) -> "Playback":
         self.requests.append(request)
         try:
             return Playback(self._matcher.take(request_of(request)), self._speed)
-        except UnmatchedRequest as error:
-            self._unmatched.append(str(error))
+        except (UnmatchedRequest, FormatError) as error:
+            self._refusals.append(error)
             raise
 
 

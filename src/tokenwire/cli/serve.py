@@ -1,6 +1,7 @@
 """`tokenwire serve`."""
 
 import argparse
+import functools
 import itertools
 import math
 import os
@@ -15,6 +16,7 @@ import msgspec
 
 from ..captures.matching import Matcher, UnmatchedRequest
 from ..captures.response import FALLBACK_DIALECT
+from ..model.errors import FormatError
 from ..model.http import without_query
 from ..testing.fake import faults
 from ..testing.fake.faults import ErrorStatus, Fault, KeepAlives, NoResponse, Stall
@@ -140,7 +142,7 @@ class _Answers:
     def __init__(self, matcher: Matcher, args: argparse.Namespace) -> None:
         self.has_refused = False
         self._matcher = matcher
-        self._replies = {each: reply_of(each, args.speed, args.delay) for each in matcher.responses}
+        self._reply_of = functools.cache(lambda each: reply_of(each, args.speed, args.delay))
         self._faults = itertools.cycle(args.faults or [None])
         self._lock = threading.Lock()
 
@@ -148,9 +150,9 @@ class _Answers:
         with self._lock:
             try:
                 response = self._matcher.take(request.as_sent())
-            except UnmatchedRequest as error:
+            except (UnmatchedRequest, FormatError) as error:
                 self.has_refused = True
-                print(error, file=sys.stderr)
+                print(*map(safe_line, str(error).splitlines()), sep="\n", file=sys.stderr)
                 return ErrorStatus(400, message=str(error))  # which no client retries
             fault = next(self._faults)
             only_delays = isinstance(fault, Stall | KeepAlives) and fault.seconds is not None
@@ -158,7 +160,7 @@ class _Answers:
                 self._matcher.put_back(response)
             note = f"POST {without_query(request.path)}: response {response.number}"
             print(safe_line(f"{note}, {fault}" if fault else note), file=sys.stderr)
-        reply = self._replies[response]
+        reply = self._reply_of(response)
         return attrs.evolve(reply, fault=reply.fault or fault)
 
 

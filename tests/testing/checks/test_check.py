@@ -328,3 +328,15 @@ def test_a_parser_may_return_any_iterator():
     assert (
         check_parser(lambda chunks: map(type, decode(CHAT, chunks)), CHAT, "Hi", max_trials=9) == 9
     )
+
+
+def test_an_agent_that_keeps_the_replies_ids_sees_the_same_ones_in_every_run():
+    seen = set()
+
+    def run(fake):
+        ids = tuple(send(fake, True).result().id for _ in range(3))
+        seen.add(ids)
+        return ids
+
+    check_agent(run, "anthropic", ["One", "Two", "Three"], max_trials=4, kinds=["split"])
+    assert seen == {("msg_0", "msg_1", "msg_2")}

@@ -1,8 +1,9 @@
 import httpx
 import pytest
 
-from tests.support.capture_files import STORED, chat_body, chat_frame, read
+from tests.support.capture_files import STORED, chat_body, chat_frame, har, har_entry, read
 from tests.support.recorded import recorded
+from tokenwire import FormatError
 from tokenwire.captures import UnmatchedRequest, read_capture
 from tokenwire.testing import Cut, FakeProvider, Reply, replay_script
 
@@ -37,3 +38,11 @@ def test_a_replay_script_matches_requests():
     with pytest.raises(UnmatchedRequest, match=r"sent: +3"):
         fake.close()
     assert (got[0].content, got[1].status_code, got[2].content) == (TWO, 400, ONE)
+
+
+@pytest.mark.parametrize("script", [iter, lambda saved: replay_script(saved, in_order=True)])
+def test_a_body_that_was_not_saved_is_the_script_s_failure(script):
+    fake = FakeProvider("anthropic", script(read(har(har_entry(None))))).start()
+    assert post(fake).status_code == 400
+    with pytest.raises(FormatError, match="cannot be replayed"):
+        fake.close()

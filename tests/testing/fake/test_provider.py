@@ -248,3 +248,13 @@ def test_a_stall_ends_when_its_client_leaves():
         while fake.open_connections and time.monotonic() < deadline:
             time.sleep(0.005)
         assert fake.open_connections == 0
+
+
+@pytest.mark.parametrize(
+    ("dialect", "prefix"),
+    [("anthropic", "msg_"), ("openai-chat", "chatcmpl-"), ("openai-responses", "resp_")],
+)
+def test_each_reply_has_an_id_from_its_place_unless_it_has_its_own(dialect, prefix):
+    with FakeProvider(dialect, ["A", lambda _: "B", Message(id="mine"), "D"]) as fake:
+        ids = [send(fake, stream).result().id for stream in (True, False, True, True)]
+    assert ids == [f"{prefix}0", f"{prefix}1", "mine", f"{prefix}3"]

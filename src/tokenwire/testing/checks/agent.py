@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
+from ...captures.differences import Path
 from ..fake.faults import ErrorStatus
 from ..fake.provider import FakeProvider, Script, ScriptEntry, entries_of, entry_for, response_to
-from ..fake.replies import Entry, Raw, Reply, Response, as_reply
+from ..fake.replies import Entry, Raw, Reply, Response, as_reply, with_own_id
 from ..fake.server import ReceivedRequest
 from .caller import Caller
-from .differences import Path, changed_fields
+from .differences import changed_fields
 from .judge import Mistake
 from .repro import agent_repro, spell_chunks, spell_reply
 from .trials import Outcome, Trial
@@ -31,6 +32,8 @@ class Agent(contextlib.ExitStack):
         self._fake = self.enter_context(FakeProvider(dialect, itertools.repeat(self._answer)))
         self._entries: Iterator[ScriptEntry] = iter(())
         self._played: list[tuple[ReceivedRequest, Reply]] = []
+        self._replies: list[Reply] = []
+        """Those that were played, each with its id."""
         self._responses: list[Response] = []
         self._varying: set[Path] = set()
         """The fields of a request that differ from one run to the next."""
@@ -50,6 +53,9 @@ class Agent(contextlib.ExitStack):
                 return _OFF_SCRIPT
             reply = as_reply(entry_for(request, scripted))
             self._played.append((request, reply))
+            # The server counts on through all the runs, so its ids would differ in each.
+            reply = with_own_id(self._fake.dialect, reply, len(self._replies))
+            self._replies.append(reply)
             self._responses.append(response_to(self._fake.dialect, request, reply))
             return reply
 
@@ -62,7 +68,7 @@ class Agent(contextlib.ExitStack):
                 )
             raise first.error
         # An agent may put the time or a random id in its requests.
-        second = self._play(reply for _, reply in self._played)
+        second = self._play(self._replies)
         self.requests_repeat = second.requests == first.requests
         for one, other in zip(first.requests, second.requests, strict=False):
             self._varying |= changed_fields(one, other) - {()}
@@ -71,7 +77,7 @@ class Agent(contextlib.ExitStack):
     def attempt(self, place: int, trial: Trial) -> Outcome:
         """Run the agent with a trial in place of one reply. A retry of a cut gets it whole."""
         headers = self._responses[place].headers
-        replies = [reply for _, reply in self._played]
+        replies = self._replies
         later = iter(replies[place + 1 :])
 
         def after_the_cut(request: ReceivedRequest) -> Entry:
@@ -93,7 +99,7 @@ class Agent(contextlib.ExitStack):
     def repro(self, place: int, mistake: Mistake) -> str:
         """Python that gives the agent the replies that it got when it made this mistake."""
         dialect, trial, outcome = self._fake.dialect, mistake.trial, mistake.outcome
-        script = [spell_reply(dialect, request, reply) for request, reply in self._played]
+        script = [spell_reply(dialect, *each, number) for number, each in enumerate(self._played)]
         script[place] = f"Raw({spell_chunks(dialect, trial.chunks)})"
         count, shown = len(outcome.requests), mistake.request
         script = [*script, *["ErrorStatus(400)"] * count][:count]

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
-from .differences import excerpt
+from ...captures.differences import excerpt
 from .trials import Outcome
 
 

@@ -16,11 +16,12 @@ from collections.abc import Callable
 
 import attrs
 
+from ...captures.differences import contrast, excerpt
 from ...model.blocks import Text, ToolCall
 from ...model.message import Message
 from ..layout import Layout
 from .calls import arrived, broken_calls, cut_value, frames_of_calls, spell_call
-from .differences import changed_fields, contrast, describe_changes, excerpt
+from .differences import changed_fields, describe_changes
 from .kinds import Kind
 from .sequel import Sequel
 from .trials import Outcome, Trial

@@ -13,7 +13,7 @@ from ...model.blocks import Text, ToolCall
 from ...model.message import Message
 from ..fake.faults import ErrorStatus, Fault, NoResponse
 from ..fake.provider import response_to
-from ..fake.replies import Reply
+from ..fake.replies import Reply, with_own_id
 from ..fake.server import ReceivedRequest
 from ..layout import Layout, split_at
 from .caller import Caller
@@ -90,7 +90,7 @@ def spell_chunks(dialect: str, chunks: Sequence[bytes]) -> str:
     return "\n".join(["[", *map(_indented, lines), "]"]) if lines else "[]"
 
 
-def spell_reply(dialect: str, request: ReceivedRequest, reply: Reply) -> str:
+def spell_reply(dialect: str, request: ReceivedRequest, reply: Reply, place: int) -> str:
     """A script entry as Python: as a person would write it if it is plain, and else as bytes."""
     fault = _spell_fault(reply.fault) if reply.fault else None
     if fault and isinstance(reply.fault, ErrorStatus | NoResponse):
@@ -98,7 +98,7 @@ def spell_reply(dialect: str, request: ReceivedRequest, reply: Reply) -> str:
     unharmed = attrs.evolve(reply, fault=None)
     source = _spell_plain(unharmed)
     if source is None:
-        response = response_to(dialect, request, unharmed)
+        response = response_to(dialect, request, with_own_id(dialect, unharmed, place))
         chunks = spell_chunks(dialect, [response.body])
         source = f"Raw({chunks}, status={response.status}, ending={response.ending!r})"
     return f"Reply({source}, {fault})" if fault else source

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 import attrs
 
+from ...captures.differences import excerpt
 from ...model.blocks import BrokenToolCall
 from ...model.message import Message
 from ..layout import Layout
 from .calls import arrived
-from .differences import excerpt, printable
+from .differences import printable
 from .judge import Judge, Mistake
 from .kinds import FROM_CUTS, FROM_SPLITS, TITLES, Kind, Selection
 from .report import Finding, Report

@@ -14,7 +14,7 @@ from ...model.http import without_query
 from ...providers.provider import Provider
 from ...providers.routing import ProviderOptions, provider
 from .faults import ErrorStatus
-from .replies import Entry, Response, as_reply, response_for
+from .replies import Entry, Response, as_reply, response_for, with_own_id
 from .server import ReceivedRequest, Server, listen
 
 ScriptEntry: TypeAlias = Entry | Callable[[ReceivedRequest], Entry]
@@ -110,8 +110,9 @@ class FakeProvider:
         try:
             with self._lock:
                 self.requests.append(request)
-                scripted = self._next_entry(request)
-            return response_to(self.dialect, request, scripted)
+                place, scripted = self._played, self._next_entry(request)
+            reply = with_own_id(self.dialect, entry_for(request, scripted), place)
+            return response_to(self.dialect, request, reply)
         except Exception as failure:  # it belongs to the test, not to this thread
             self._failure = self._failure or failure
             return response_for(self.dialect, ErrorStatus(400, message=f"fake provider: {failure}"))
@@ -150,14 +151,13 @@ def entries_of(script: Script) -> Iterator[ScriptEntry]:
     return iter(cast("Iterable[ScriptEntry]", entries))
 
 
-def response_to(dialect: str, request: ReceivedRequest, scripted: ScriptEntry) -> Response:
+def response_to(dialect: str, request: ReceivedRequest, entry: Entry) -> Response:
     """An entry's response, streamed or not as the request asks."""
     body = _json_object(request)
     facts = dialect_named(dialect)
     asked_by_path = path_ends_in(without_query(request.path), facts.streaming_paths)
     stream = asked_by_path or bool(body.get("stream", facts.streams_by_default))
     model = body["model"] if isinstance(body.get("model"), str) else MODEL
-    entry = entry_for(request, scripted)
     return response_for(dialect, entry, stream=stream, model=model, path=request.path)
 
 

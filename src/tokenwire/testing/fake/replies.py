@@ -129,14 +129,28 @@ def as_reply(entry: Entry) -> Reply:
     return Reply(fault=entry) if isinstance(entry, Fault) else Reply(entry)
 
 
+def with_own_id(dialect: str, entry: Entry, place: int) -> Reply:
+    """The entry, with an id from its place in the script if it is a message that has none.
+
+    Frameworks such as LangChain take two replies with one id for the same message.
+    """
+    reply = as_reply(entry)
+    # The first keeps the encoder's own id, and so is what `response_for` gives.
+    if place == 0 or isinstance(reply.message, Raw) or reply.message.id:
+        return reply
+    prefix = dialect_named(dialect).load_writer().id_prefix
+    return attrs.evolve(reply, message=attrs.evolve(reply.message, id=f"{prefix}{place}"))
+
+
 def reply_of(
     response: CapturedResponse, speed: float = math.inf, delay: float | None = None
 ) -> Reply:
     """A saved response, with its chunks, its pace and its ending.
 
     The pace is multiplied by `speed`, so by default nothing waits. `delay` replaces it with that
-    many seconds before each frame.
+    many seconds before each frame. Raises `FormatError` if its file lacked its body.
     """
+    response.check_replayable()
     chunks, ending = response.chunks, response.ending
     if response.status is None:
         return Reply(fault=NoResponse((ending.time or 0) / speed))

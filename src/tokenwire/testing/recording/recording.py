@@ -16,6 +16,7 @@ from ...captures.matching import Matcher, MatchOptions, UnmatchedRequest
 from ...captures.response import CapturedResponse
 from ...captures.transport import Playback
 from ...captures.write import CaptureWriter
+from ...model.errors import FormatError
 from ...model.http import HTTPRequest
 from ..fake.faults import Fault
 from .spoiling import spoil
@@ -88,6 +89,13 @@ class Recording:
     def answer(self, request: HTTPRequest, read_timeout: float | None) -> Playback | None:
         """The response to play, or `None` if the request is to be sent and recorded."""
         self.requests.append(request)
+        try:
+            return self._playback(request, read_timeout)
+        except FormatError as error:
+            damage = str(error)
+        self.fail(f"{self.path}: {damage}")
+
+    def _playback(self, request: HTTPRequest, read_timeout: float | None) -> Playback | None:
         if self.is_recording:
             found = self._matcher.find(request)
             if found is not None:
