@@ -10,6 +10,7 @@ import time
 import openai
 import pytest
 
+from tests.cli.test_proxy import proxy, to
 from tests.support.recorded import recorded
 from tokenwire import assistant, encode
 from tokenwire.captures import CapturedResponse, CaptureWriter, Chunk, Ending
@@ -205,3 +206,17 @@ def test_a_body_that_was_not_saved_is_refused_and_spoils_no_other(tmp_path):
     with serving(path) as url:
         (_, first), (response, second) = post(url), post(url)
     assert (first, response.status) == (ONE, 400) and b"it was lost" in second
+
+
+def test_what_a_proxy_recorded_replays_behind_a_proxy(tmp_path):
+    def ask(proxied, text):
+        with openai.OpenAI(base_url=f"{proxied.url}/v1", api_key="dummy", max_retries=0) as client:
+            return client.responses.create(model="m", input=text).output_text
+
+    path = str(tmp_path / "upstream.jsonl")
+    with FakeProvider("anthropic", ["one", "two"]) as fake:
+        with proxy(*to(fake), "--record", path) as recording:
+            assert [ask(recording, text) for text in "AB"] == ["one", "two"]
+    with serving(path) as url:
+        with proxy("anthropic/up", "--base-url", url, "--api-key-env", "UPSTREAM_KEY") as replaying:
+            assert [ask(replaying, text) for text in "BA"] == ["two", "one"]

@@ -18,6 +18,7 @@ from tokenwire.testing import (
     Stall,
     response_for,
 )
+from tokenwire.testing.fake.replies import with_own_id
 
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 streamed_or_not = pytest.mark.parametrize("stream", [True, False])
@@ -29,7 +30,9 @@ def play(dialect, fault, stream=True, message=RICH):
 
 
 def body_with(dialect, fault):
-    return response_for(dialect, Reply(RICH, fault), model="fake-model").body
+    return response_for(
+        dialect, with_own_id(dialect, Reply(RICH, fault), 0), model="fake-model"
+    ).body
 
 
 @each_dialect

@@ -135,8 +135,7 @@ def with_own_id(dialect: str, entry: Entry, place: int) -> Reply:
     Frameworks such as LangChain take two replies with one id for the same message.
     """
     reply = as_reply(entry)
-    # The first keeps the encoder's own id, and so is what `response_for` gives.
-    if place == 0 or isinstance(reply.message, Raw) or reply.message.id:
+    if isinstance(reply.message, Raw) or reply.message.id:
         return reply
     prefix = dialect_named(dialect).load_writer().id_prefix
     return attrs.evolve(reply, message=attrs.evolve(reply.message, id=f"{prefix}{place}"))
