@@ -10,7 +10,6 @@ import time
 import openai
 import pytest
 
-from tests.cli.test_proxy import proxy, to
 from tests.support.recorded import recorded
 from tokenwire import assistant, encode
 from tokenwire.captures import CapturedResponse, CaptureWriter, Chunk, Ending
@@ -47,8 +46,8 @@ def saved(tmp_path, *responses):
 
 
 @contextlib.contextmanager
-def serving(*arguments):
-    command = [sys.executable, "-m", "tokenwire", "serve", *arguments]
+def serving(*arguments, name="serve"):
+    command = [sys.executable, "-m", "tokenwire", name, *arguments]
     with subprocess.Popen(
         command,
         stdout=subprocess.PIPE,
@@ -208,15 +207,17 @@ def test_a_body_that_was_not_saved_is_refused_and_spoils_no_other(tmp_path):
     assert (first, response.status) == (ONE, 400) and b"it was lost" in second
 
 
-def test_what_a_proxy_recorded_replays_behind_a_proxy(tmp_path):
-    def ask(proxied, text):
-        with openai.OpenAI(base_url=f"{proxied.url}/v1", api_key="dummy", max_retries=0) as client:
-            return client.responses.create(model="m", input=text).output_text
+def test_what_a_proxy_recorded_replays_behind_a_proxy(tmp_path, monkeypatch):
+    def answers(upstream, texts, *options):
+        with (
+            serving("anthropic/up", "--base-url", upstream, *options, name="proxy") as url,
+            openai.OpenAI(base_url=f"{url}/v1", api_key="dummy", max_retries=0) as client,
+        ):
+            return [client.responses.create(model="m", input=text).output_text for text in texts]
 
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
     path = str(tmp_path / "upstream.jsonl")
     with FakeProvider("anthropic", ["one", "two"]) as fake:
-        with proxy(*to(fake), "--record", path) as recording:
-            assert [ask(recording, text) for text in "AB"] == ["one", "two"]
+        assert answers(fake.url, "AB", "--record", path) == ["one", "two"]
     with serving(path) as url:
-        with proxy("anthropic/up", "--base-url", url, "--api-key-env", "UPSTREAM_KEY") as replaying:
-            assert [ask(replaying, text) for text in "BA"] == ["two", "one"]
+        assert answers(url, "BA") == ["two", "one"]

@@ -30,9 +30,11 @@ def play(dialect, fault, stream=True, message=RICH):
 
 
 def body_with(dialect, fault):
-    return response_for(
-        dialect, with_own_id(dialect, Reply(RICH, fault), 0), model="fake-model"
-    ).body
+    return first_response(dialect, fault).body
+
+
+def first_response(dialect, fault=None):
+    return response_for(dialect, with_own_id(dialect, Reply(RICH, fault), 0), model="fake-model")
 
 
 @each_dialect
@@ -54,7 +56,7 @@ def test_how_a_cut_ends(how, cause):
 
 @each_dialect
 def test_places_by_byte_and_by_event(dialect):
-    frames = response_for(dialect, RICH, model="fake-model").steps
+    frames = first_response(dialect).steps
     whole = b"".join(frames)
     for place in (0, 1, 3, -1, -2, 10**6, -(10**6)):
         assert body_with(dialect, Cut(event=place)) == b"".join(frames[:place])
