@@ -46,8 +46,8 @@ def saved(tmp_path, *responses):
 
 
 @contextlib.contextmanager
-def serving(*arguments):
-    command = [sys.executable, "-m", "tokenwire", "serve", *arguments]
+def serving(*arguments, name="serve"):
+    command = [sys.executable, "-m", "tokenwire", name, *arguments]
     with subprocess.Popen(
         command,
         stdout=subprocess.PIPE,
@@ -198,3 +198,26 @@ with contextlib.suppress(OSError): urllib.request.urlopen(os.environ["TOKENWIRE_
     client = shlex.join([sys.executable, "-c", code])
     assert main(["serve", path, "--run", client]) == 1
     assert main(["serve", path, "--in-order", "--run", client]) == 0
+
+
+def test_a_body_that_was_not_saved_is_refused_and_spoils_no_other(tmp_path):
+    path = saved(tmp_path, captured([(ONE,)]), captured([], Ending("unreadable", "it was lost")))
+    with serving(path) as url:
+        (_, first), (response, second) = post(url), post(url)
+    assert (first, response.status) == (ONE, 400) and b"it was lost" in second
+
+
+def test_what_a_proxy_recorded_replays_behind_a_proxy(tmp_path, monkeypatch):
+    def answers(upstream, texts, *options):
+        with (
+            serving("anthropic/up", "--base-url", upstream, *options, name="proxy") as url,
+            openai.OpenAI(base_url=f"{url}/v1", api_key="dummy", max_retries=0) as client,
+        ):
+            return [client.responses.create(model="m", input=text).output_text for text in texts]
+
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    path = str(tmp_path / "upstream.jsonl")
+    with FakeProvider("anthropic", ["one", "two"]) as fake:
+        assert answers(fake.url, "AB", "--record", path) == ["one", "two"]
+    with serving(path) as url:
+        assert answers(url, "BA") == ["two", "one"]
