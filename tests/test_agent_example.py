@@ -64,3 +64,11 @@ def test_ctrl_c_keeps_the_turn_and_carries_on(tmp_path):
         assert "[interrupted]" in agent.communicate("Shorter\n", timeout=60)[0]
     saved = from_json((tmp_path / "s.json").read_text(encoding="utf-8"))
     assert [turn.text for turn in saved] == ["A story", "Once upo", "Shorter", "Fine"]
+
+
+def test_a_path_that_is_none_and_an_overflow_do_not_end_it(tmp_path):
+    reading = assistant(ToolCall("c1", "read_file", {"path": "a\0b"}))
+    script = [reading, "No", ErrorStatus(400, kind="context_overflow"), "Hi"]
+    with FakeProvider("anthropic", script) as fake:
+        shown = talk(tmp_path, fake, "Read\nno\nSay hi\n")
+    assert "forgetting" in shown and "Hi" in shown

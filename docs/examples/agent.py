@@ -7,6 +7,7 @@ the same --session, it goes on where it stopped.
 """
 
 import argparse
+import contextlib
 import json
 import re
 import subprocess
@@ -50,12 +51,18 @@ def show(text, end="\n"):
 
 def approve(call):
     if call.name == "read_file":
-        path = Path(str(call.arguments.get("path"))).resolve()
-        if path.is_relative_to(Path.cwd()):
-            return True
+        with contextlib.suppress(ValueError, OSError, RuntimeError):  # it may not be a path at all
+            if Path(call.arguments["path"]).resolve().is_relative_to(Path.cwd()):
+                return True
     show(f"\n{call.name} {json.dumps(call.arguments)}")
     answer = input("Allow it? [y, or a reason not to] ").strip()
     return answer.lower() in ("y", "yes") or answer
+
+
+def forget_the_older_half(turns, overflow):
+    if overflow:
+        show("[too long for the model: forgetting the older half]")
+        return turns[len(turns) // 2 :]
 
 
 def save(turns, session):
@@ -84,7 +91,8 @@ def display(event):
 def work(client, turns, session):
     """Run until the model answers or is stopped, and return the conversation."""
     request = tw.Request(messages=turns, system=SYSTEM, cache="short")
-    run = client.run(request, [read_file, write_file, run_command], approve=approve)
+    tools = [read_file, write_file, run_command]
+    run = client.run(request, tools, approve=approve, compact=forget_the_older_half)
     try:
         with run:
             for event in run:

@@ -65,3 +65,20 @@ def test_only_three_responses_codes_are_retried(code):
 )
 def test_kinds_that_look_alike(status, code, message, kind):
     assert kind_of(status, {"error": {"code": code, "message": message}}) == kind
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "kind"),
+    [
+        (400, {"message": "a/b is not a valid model ID"}, "not_found"),
+        (400, {"message": "Model Not Exist", "type": "invalid_request_error"}, "not_found"),
+        (400, {"message": "It is gone.", "code": "model_decommissioned"}, "not_found"),
+        (400, {"message": "/chat/completions: Invalid model name passed in"}, "not_found"),
+        (400, {"message": "API key expired. Please renew the API key."}, "auth"),
+        (400, {"message": "User location is not supported for the API use."}, "auth"),
+        (400, {"message": "This organization has been disabled."}, "auth"),
+        (403, {"message": "m requires moderation. Your input was flagged."}, "content_filter"),
+    ],
+)
+def test_whose_fault_it_is_where_the_status_misleads(status, error, kind):
+    assert kind_of(status, {"error": error}) == kind

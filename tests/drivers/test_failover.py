@@ -149,3 +149,28 @@ async def test_the_log_has_each_step_and_no_prompt_or_key(pair, caplog):
     log = "\n".join(record.getMessage() for record in records)
     assert "gemini/second: failing over" in log and "12 tokens in" in log
     assert not any(word in log for word in ("private", "Hello", "key"))
+
+
+async def test_extra_fields_stay_in_their_dialect_and_their_keys_with_the_first(pair):
+    first, second, client = pair
+    first.add(ErrorStatus(402))
+    request = attrs.evolve(HI, extra_body={"api_key": "for-the-first", "top_k": 3})
+    with FakeProvider("anthropic", ErrorStatus(401)) as alike, FakeProvider("ollama") as other:
+        other.add(ErrorStatus(401))
+        async with client(alike.provider(), other.provider(unsupported="drop")) as opened:
+            told = r"failed with quota_exhausted.*gemini was skipped: extra_body is for anthropic"
+            with pytest.raises(ProviderError, match=told):
+                await opened.complete(request)
+    assert b"top_k" in alike.requests[0].body and b"for-the-first" not in alike.requests[0].body
+    assert b"top_k" not in other.requests[0].body and not second.requests
+
+
+async def test_a_fallback_whose_key_cannot_be_had_is_skipped(pair):
+    def unreadable():
+        raise OSError("no such file")
+
+    first, second, client = pair
+    first.add(ErrorStatus(402))
+    second.add(ANSWER)
+    async with client(first.provider(api_key=unreadable)) as opened:
+        assert (await opened.complete(HI)).text == ANSWER.text

@@ -204,3 +204,32 @@ async def test_an_overflow_that_compacting_does_not_cure_is_raised(driver, fake,
         with pytest.raises(ProviderError, match="context_overflow"):
             await client.run(REQUEST, [], compact=compact).result()
     assert len(fake.requests) == requests
+
+
+async def test_approve_sees_what_the_function_will_get_and_nothing_that_cannot_run(driver, fake):
+    def remove(paths: list[str], force: bool = False):
+        raise AssertionError("it was refused")
+
+    asked = []
+    calls = call("remove", "a", paths='["kept"]', force="true"), call("remove", "b", paths=7)
+    fake.add([turn(*calls), "Ok"])
+    async with driver.client(fake.url) as client:
+        events = await collect(client.run(REQUEST, [remove], approve=asked.append))
+    assert [each.arguments for each in asked] == [{"paths": ["kept"], "force": True}]
+    assert not of(ToolStarted, events)
+    assert [event.success for event in of(ToolFinished, events)] == [False, False]
+
+
+async def test_a_run_that_was_interrupted_does_not_seem_to_end_well(driver, fake):
+    def approve(call):
+        raise KeyError("no")
+
+    fake.add(turn(call("echo", "a", text="x")))
+    async with driver.client(fake.url) as client:
+        with pytest.raises(TypeError, match="approve must be a function"):
+            client.run(REQUEST, [echo], approve=True)
+        run = client.run(REQUEST, [echo], approve=approve)
+        with pytest.raises(KeyError):
+            await collect(run)
+        with pytest.raises(RuntimeError, match="interrupted"):
+            await collect(run)

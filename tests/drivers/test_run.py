@@ -136,10 +136,10 @@ async def test_only_true_allows_a_call(driver, serve):
 async def test_an_approver_that_raises_ends_the_run(driver, serve):
     server = serve(*replies(turn(call("add", a=1, b=2))))
     async with driver.client(server.url) as client:
-        run = client.run(REQUEST, {"add": pytest.fail}, approve=lambda asked: 1 / 0)
+        run = client.run(REQUEST, [add], approve=lambda asked: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             await run.result()
-        assert [event async for event in run] == []
+        assert len(run.loop.messages) == 2, "the call has no result, since it did not run"
 
 
 async def test_a_tool_runs_once_and_only_from_a_whole_turn(driver, serve):
@@ -204,7 +204,8 @@ async def test_a_cancelled_tool_is_not_run_again(async_driver, serve):
             group.start_soon(read)
             await until(lambda: started)
             group.cancel_scope.cancel()
-        await read()
+        with pytest.raises(RuntimeError, match="interrupted"):
+            await read()
     assert started == [1]
 
 

@@ -7,7 +7,7 @@ from tests.support.corpus import cases
 from tests.support.decoding import by_event, cut_points, run, split_at
 from tests.support.frames import ANTHROPIC, CHAT, RESPONSES, WIRES
 from tests.support.translating import translated
-from tokenwire import Message, ProviderError, Text, Translator, encode
+from tokenwire import Decoder, Message, ProviderError, Text, Translator, encode
 
 each_wire = pytest.mark.parametrize("wire", WIRES, ids=repr)
 
@@ -16,11 +16,21 @@ def whole_body(wire):
     return wire.body(*wire.reply(("thought", "hm"), ("text", "hé"), ("call", "{}")), *wire.trailer)
 
 
+def up_to_its_verdict(wire):
+    """Nothing is read, or passed on, after the frame that proves a reply whole."""
+    decoder, read = Decoder(wire.dialect), b""
+    for frame in by_event(whole_body(wire)):
+        if not decoder.done:
+            decoder.feed(frame)
+            read += frame
+    return read
+
+
 @each_wire
 @settings(max_examples=30)
 @given(points=cut_points)
 def test_a_whole_stream_goes_on_byte_for_byte(wire, points):
-    body = whole_body(wire)
+    body = up_to_its_verdict(wire)
     for spelled in (body, body if wire.dialect == "bedrock" else body.replace(b"\n", b"\r\n")):
         assert translated(wire.dialect, wire.dialect, split_at(spelled, points)).body == spelled
 

@@ -79,6 +79,8 @@ EVENTS = [
     *(
         tw.Retrying(1, ERRORS[0], 0.5),
         tw.Restart(),
+        tw.ToolStarted("c", "f", LOOKALIKE),
+        tw.Failover(1, ERRORS[0], 0.0, "gemini", "m"),
         tw.ToolFinished("c", "f", LOOKALIKE, True, 1.5),
     ),
     tw.RunDone(

@@ -133,3 +133,14 @@ def test_a_result_that_json_cannot_hold(output, success, start):
     loop = begun(turn(call("look")))
     assert loop.succeeded(output, 0).success == success
     assert loop.messages[-1].parts[0].text.startswith(start)
+
+
+def test_calls_that_share_an_id_never_take_each_others_results():
+    loop = begun(turn(*[call("look", "same", city=city) for city in "abc"]))
+    first, second, _ = loop.runnable()
+    loop.refused("no", second)
+    resumed = ToolLoop(Request(messages=loop.messages), [look], session_id="s", resume=True)
+    assert [step.call.arguments for step in resumed.runnable()] == [{"city": "c"}]
+    assert ["allow" in result.text for result in loop.messages[2:]] == [False, True]
+    loop.succeeded("late", 0, first)
+    assert [result.is_error for result in loop.messages[2:]] == [False, True]

@@ -45,7 +45,7 @@ from ..providers.provider import Provider
 from .failover import Destination, for_fallback, is_providers_fault
 from .policy import DEFAULT_RETRY, DEFAULT_TIMEOUTS, Retry, Timeouts
 from .recording import AttemptRecorder, How, Recorder
-from .redaction import redact, without_secrets
+from .redaction import in_brief, redact, without_secrets
 
 CONTENT_EVENTS = frozenset({TextDelta, ReasoningDelta, ToolCallDelta, ToolCallStart, BlockEnd})
 _NO_PROGRESS = frozenset({KeepAlive, RawFrame, Unknown})
@@ -123,11 +123,12 @@ class Call:
         record: Recorder | None = None,
         **options: Unpack[DecoderOptions],
     ) -> None:
-        self._given = request
+        self._given, self._first = request, provider
         self._options = options
         self._to = Destination(provider, request, options)
         self._fallbacks = list(fallbacks)
-        self._skipped: list[str] = []
+        self._given_up: list[str] = []
+        """Why each provider so far was left or skipped."""
         self._retry = retry
         self._timeouts = timeouts
         self._stream = stream
@@ -420,12 +421,15 @@ class Call:
             return None
         while self._fallbacks:
             provider = self._fallbacks.pop(0)
-            to = Destination(provider, for_fallback(self._given, provider), self._options)
             try:
+                request = for_fallback(self._given, self._first, provider)
+                to = Destination(provider, request, self._options)
                 self._prepared = provider.build(to.request, stream=self._stream)
-            except RequestError as refusal:
-                self._skipped.append(f"the fallback {provider.name} was skipped: {refusal}")
+            except Exception as fault:  # its key may come from a function, which can raise anything
+                why = fault if isinstance(fault, RequestError) else type(fault).__name__
+                self._given_up.append(f"the fallback {provider.name} was skipped: {why}")
                 continue
+            self._given_up.append(f"{self.provider.name} had failed with {in_brief(error)}")
             self._to, self._stall = to, self._timeouts.stall
             self._earlier_attempts, self._stale_attempts = self.attempts, 0
             return Failover(self.attempts, error, 0.0, provider.name, to.model)
@@ -449,7 +453,7 @@ class Call:
                 yield self.provider.key_hint
             if error.retry_after and error.retryable:
                 yield f"the server says to wait {error.retry_after:g} s"
-        yield from self._skipped
+        yield from self._given_up
         if self._earlier_attempts:
             yield f"from the fallback {self.provider.name}"
         if self.attempts > 1:

@@ -4,8 +4,8 @@ import attrs
 
 from ..decoding.decoder import Decoder, DecoderOptions, Headers
 from ..markup.parser import Markup
-from ..model.errors import ErrorKind, LimitError, ProviderError, StreamError
-from ..model.http import is_secret_name
+from ..model.errors import ErrorKind, LimitError, ProviderError, RequestError, StreamError
+from ..model.http import is_secret_name, without_credentials
 from ..model.request import Request
 from ..providers.provider import Provider
 from .tool_names import with_accepted_names
@@ -43,14 +43,24 @@ class Destination:
         )
 
 
-def for_fallback(request: Request, fallback: Provider) -> Request:
-    """The request without what was meant for the first provider: its model and its credentials."""
+def for_fallback(request: Request, first: Provider, fallback: Provider) -> Request:
+    """The request without what was meant for the first provider: its model and its credentials.
+
+    Raises `RequestError` if it has fields that only the first provider's dialect understands.
+    """
     headers = {
         name: value
         for name, value in (request.extra_headers or {}).items()
         if not is_secret_name(name)
     }
-    return attrs.evolve(request, model=fallback.model or request.model, extra_headers=headers)
+    body = request.extra_body and without_credentials(request.extra_body)
+    if body and fallback.dialect != first.dialect:
+        # They may hold half of the conversation, as `previous_response_id` does.
+        if fallback.unsupported != "drop":
+            raise RequestError(f"extra_body is for {first.dialect}: give it unsupported='drop'")
+        body = None
+    model = fallback.model or request.model
+    return attrs.evolve(request, model=model, extra_headers=headers, extra_body=body)
 
 
 def is_providers_fault(error: StreamError) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ..http.headers import REDACTED
-from ..model.errors import ProviderError, StreamError
+from ..model.errors import DeadlineError, ProviderError, StreamError
 from ..model.http import SHORTEST_SECRET
 
 _PLACEHOLDER_WORDS = frozenset(
@@ -47,3 +47,12 @@ def redact(error: StreamError, secrets: Sequence[str]) -> None:
     # A traceback prints the cause, and an HTTP parser's error may quote what it was sent.
     if without_secrets(cause := str(error.__cause__), secrets) != cause:
         error.__cause__ = None
+
+
+def in_brief(error: StreamError) -> str:
+    """An error by its kind alone, since in its words a provider may quote the prompt."""
+    if isinstance(error, ProviderError):
+        return f"{error.kind} (status {error.status})"
+    if isinstance(error, DeadlineError):
+        return f"the {error.deadline} deadline"
+    return type(error).__name__

@@ -32,7 +32,7 @@ _CODES = {
     ErrorKind.RATE_LIMITED: r"""ratelimit(ed|exceeded|reached)? | slowdown | throttling.*
         | resourceexhausted | toomanyrequests | ramplimitexceeded | limit(requests|burstrate)""",
     ErrorKind.NOT_FOUND: r"""(model|deployment|resource)?notfound | invalidmodel(id)?
-        | modelnotsupported""",
+        | modelnotsupported | modeldecommissioned""",
 }
 # Vendors put these on errors of every kind, so they count only when there is no status.
 _VAGUE_CODES = {
@@ -98,16 +98,21 @@ _WORDING = {
     ErrorKind.QUOTA_EXHAUSTED: _SPENT,
     # Before overflow, since Bedrock words throttling as "too many tokens".
     ErrorKind.RATE_LIMITED: _phrases("rate.?limit | too many requests | throttl | tokens per min"),
-    ErrorKind.AUTH: _phrases("(incorrect|invalid) api.key | api key not valid | token invalid"),
+    ErrorKind.AUTH: _phrases(
+        "(incorrect|invalid) api.key | api key (not valid|expired) | token invalid",
+        "organization has been disabled | user location is not supported",
+    ),
     ErrorKind.CONTEXT_OVERFLOW: _TOO_LONG,
     ErrorKind.OVERLOADED: _phrases(
         "overloaded | server busy | no capacity | capacity exceeded | degraded function"
     ),
     ErrorKind.CONTENT_FILTER: _phrases(
         "content filtering policy | violating our usage polic",
-        "content exists risk | inappropriate content",
+        "content exists risk | inappropriate content | your input was flagged",
     ),
-    ErrorKind.NOT_FOUND: _phrases("model identifier is invalid"),
+    ErrorKind.NOT_FOUND: _phrases(
+        "model identifier is invalid | not a valid model | invalid model name | model not exist"
+    ),
 }
 _SHORT_WINDOW = r"(?i)per.?(min|sec)|#token-limit"  # the last is how Alibaba marks its throttle
 _LONG_WINDOW = r"(?i)(per.|/ ?)(day|week|month)|(daily|weekly|monthly).{0,20}(limit|quota)"
@@ -158,6 +163,8 @@ def _corrected(kind: ErrorKind, worded: list[ErrorKind], message: str) -> ErrorK
         return ErrorKind.RATE_LIMITED
     if kind is ErrorKind.AUTH and is_spent:
         return ErrorKind.QUOTA_EXHAUSTED
+    if kind is ErrorKind.AUTH and worded == [ErrorKind.CONTENT_FILTER]:
+        return ErrorKind.CONTENT_FILTER  # OpenRouter's moderation answers 403
     if kind is ErrorKind.RATE_LIMITED:
         if _says(_OVER_WHOLE_RATE, message):
             return ErrorKind.CONTEXT_OVERFLOW  # no wait will do: only a shorter prompt can pass

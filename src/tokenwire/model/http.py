@@ -14,7 +14,7 @@ PUBLIC_HEADERS = frozenset(
 SHORTEST_SECRET = 6
 _without_scheme = re.compile(r"^(bearer|basic|token) +", re.I).sub
 _secret_name = re.compile(
-    r"auth|key|token|secret|cookie|session|^sig$|signature|credential|passw"
+    r"auth|key|token|secret|cookie|session|^sig$|signature|credential|passw|jwt"
 ).search
 # Narrower than a header's name, because a body has such fields as "max_tokens" and "cache_key".
 _is_credential_field = re.compile(

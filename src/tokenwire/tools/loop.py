@@ -118,7 +118,7 @@ class ToolLoop:
         """All the calls of this turn that are still to be run, for running them together."""
         return [
             RunTool(call, self._tools[call.name], place)
-            for place, call in self._calls.waiting.items()
+            for place, call in list(self._calls.waiting.items())  # another thread may abort
             if isinstance(call, ToolCall) and self._fault_of(call) is None
         ]
 

@@ -7,8 +7,8 @@ import logging
 from urllib.parse import urlsplit
 
 from ...calls.call import Call, Send
+from ...calls.redaction import in_brief
 from ...model.call_events import Failover
-from ...model.errors import DeadlineError, ProviderError, StreamError
 from ...model.events import Failed
 
 logger = logging.getLogger("tokenwire")
@@ -25,12 +25,12 @@ def log_send(call: Call, send: Send) -> None:
 def log_ending(call: Call, last: object) -> None:
     """Log how an attempt ended, given its last event: a success at INFO, and else at WARNING."""
     if isinstance(last, Failed):
-        failure = _kind(last.error)
+        failure = in_brief(last.error)
         logger.warning("%s: failed with %s, on attempt %d", _name(call), failure, call.attempts)
     elif not call.done:
         retry = call.retries[-1]
         what = "failing over to it" if isinstance(retry, Failover) else "retrying"
-        failure = _kind(retry.cause)
+        failure = in_brief(retry.cause)
         message = "%s: %s in %.1f s, after %s on attempt %d"
         logger.warning(message, _name(call), what, retry.delay, failure, retry.attempt)
     elif logger.isEnabledFor(logging.INFO):
@@ -44,11 +44,3 @@ def log_ending(call: Call, last: object) -> None:
 
 def _name(call: Call) -> str:
     return repr(f"{call.provider.name}/{call.model}")[1:-1]  # a gateway's client names the model
-
-
-def _kind(error: StreamError) -> str:
-    if isinstance(error, ProviderError):
-        return f"{error.kind} (status {error.status})"
-    if isinstance(error, DeadlineError):
-        return f"the {error.deadline} deadline"
-    return type(error).__name__

@@ -6,11 +6,12 @@ import uuid
 from collections.abc import Awaitable, Callable, Generator, Iterable
 from typing import Any, Self, TypeAlias, TypedDict
 
-from ...model.blocks import ToolCall
+from ...model.blocks import JSONObject, ToolCall
 from ...model.call_events import Retrying, RunDone, RunEvent, ToolStarted
 from ...model.errors import ErrorKind, ProviderError
 from ...model.events import Done, Failed
 from ...model.request import Request, Turn
+from ...tools.calls import as_understood
 from ...tools.functions import Functions
 from ...tools.loop import DEFAULT_MAX_TURNS, RunTool, ToolLoop
 from .backend import Backend
@@ -44,8 +45,9 @@ class RunOptions(TypedDict, total=False):
 class _Job:
     """One call that has been allowed. It keeps its outcome, since it may end in another thread."""
 
-    def __init__(self, step: RunTool, backend: Backend) -> None:
+    def __init__(self, step: RunTool, keywords: JSONObject, backend: Backend) -> None:
         self.step = step
+        self._function = functools.partial(step.tool.function, **keywords)
         self.seconds: float | None = None
         """How long it took, once it has ended."""
         self.output: Any = None
@@ -53,11 +55,10 @@ class _Job:
         self._backend = backend
 
     async def run(self) -> None:
-        tool, backend = self.step.tool, self._backend
+        backend = self._backend
         started = backend.now()
         try:
-            keywords = tool.keywords(self.step.call.arguments)
-            self.output = await backend.invoke(functools.partial(tool.function, **keywords))
+            self.output = await backend.invoke(self._function)
         except Exception as error:
             self.error = error
         self.seconds = backend.now() - started
@@ -79,6 +80,9 @@ class AsyncRun:
     ) -> None:
         self._approve = options.get("approve")
         self._compact = options.get("compact")
+        for name, hook in (("approve", self._approve), ("compact", self._compact)):
+            if hook is not None and not callable(hook):
+                raise TypeError(f"{name} must be a function, not {type(hook).__name__}")
         self._is_parallel = options.get("parallel", False)
         self.loop = ToolLoop(
             request,
@@ -93,7 +97,7 @@ class AsyncRun:
         self._open_stream = open_stream
         self._events: collections.deque[RunEvent] = collections.deque()
         self._jobs: list[_Job] = []
-        self._unseen = self._closed = self._is_busy = False
+        self._unseen = self._closed = self._is_busy = self._was_interrupted = False
         self._is_reply_open = False
         """Whether `stream` has a reply that the loop has not been told of."""
         self._overflow: ProviderError | None = None
@@ -134,6 +138,8 @@ class AsyncRun:
             return event
         if self._events:
             return self._events.popleft()
+        if self._was_interrupted:
+            raise RuntimeError("the run was interrupted: begin another with its messages")
         raise StopAsyncIteration
 
     def steer(self, turn: Turn | str) -> None:
@@ -178,7 +184,7 @@ class AsyncRun:
                 await self._obey(self.loop.next_step())
         except BaseException:
             # The run must end here, since going on could run a tool a second time.
-            self._closed = True
+            self._closed = self._was_interrupted = True
             self._events.clear()
             self._abort()
             raise
@@ -206,12 +212,21 @@ class AsyncRun:
 
     async def _ask_to_run(self, step: RunTool) -> None:
         call, verdict = step.call, True
-        if self._approve is not None and not self._closed:
-            verdict = await self._backend.invoke(functools.partial(self._approve, call))
+        if self._closed:
+            return
+        try:
+            keywords = step.tool.keywords(call.arguments)
+        except Exception as error:  # a validator of the user's may raise anything
+            self._events.append(self.loop.failed(error, 0, step))
+            return
+        if self._approve is not None:
+            # What is approved must be what runs: "true" may have become True, and "[1]" a list.
+            ask = functools.partial(self._approve, as_understood(call, keywords))
+            verdict = await self._backend.invoke(ask)
         if self._closed:  # by another task, while this one waited
             return
         if verdict is True:
-            self._jobs.append(_Job(step, self._backend))
+            self._jobs.append(_Job(step, keywords, self._backend))
             self._events.append(ToolStarted(call.id, call.name, call.arguments))
         else:
             self._events.append(self.loop.refused(verdict, step))

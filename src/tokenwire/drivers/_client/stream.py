@@ -46,6 +46,8 @@ class CallView:
 class AsyncStream(CallView):
     """Use it with `async with`, then `async for`. A failed call yields `Failed`, then raises."""
 
+    _exchange: Exchange | None = None  # for `__del__`, if Ctrl-C strikes in `__init__`
+
     def __init__(
         self, backend: Backend, call: Call, on_retry: Callable[[Retrying], object] | None
     ) -> None:
@@ -54,7 +56,6 @@ class AsyncStream(CallView):
         self._now = backend.now
         self._on_retry = on_retry
         self._events: collections.deque[CallEvent] = collections.deque()
-        self._exchange: Exchange | None = None
         self._starting: Send | None = None
         """The request, until the head of its response has come."""
         self._reading: Exchange | None = None
