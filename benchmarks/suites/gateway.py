@@ -5,7 +5,6 @@ import contextlib
 import json
 import shutil
 import socket
-import subprocess
 import sys
 import tempfile
 import time
@@ -68,20 +67,22 @@ def command_for(name, upstream, port, folder):
 def gateway(name, upstream_port):
     """Gives its process and port, once it listens."""
     port = free_port()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
         command = command_for(name, f"http://{plan.HOST}:{upstream_port}", port, folder)
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        quiet = {"stdout": log, "stderr": log}
         env = environment() | PEER_SETTINGS
         with psutil.Popen(list(map(str, command)), env=env, **quiet) as process:
             try:
                 deadline = time.monotonic() + SECONDS_TO_START
                 while not is_listening(port):
                     if process.poll() is not None or time.monotonic() > deadline:
-                        raise RuntimeError(f"{name} did not start")
+                        log.seek(0)
+                        raise RuntimeError(f"{name} did not start: {log.read()[-2000:]}")
                     time.sleep(0.1)
                 yield process, port
             finally:
-                process.kill()
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
 
 
 def is_listening(port):
