@@ -191,3 +191,20 @@ def test_detection():
 def test_blocked_output_is_not_tried_again(code):
     error = streamed({"event_type": "error", "error": {"code": code, "message": "No"}}).error
     assert (error.kind, error.retryable) == ("content_filter", False)
+
+
+def test_a_call_that_the_reply_has_answered_is_not_to_be_run():
+    done = {"type": "function_call", "id": "c", "name": "f", "arguments": {"a": 1}}
+    result = {"type": "function_result", "call_id": "c", "result": "ok"}
+    kept = (Opaque("function_call", done), Opaque("function_result", result))
+    message = unstreamed(done, result).whole
+    assert (message.blocks, message.stop_reason) == (kept, StopReason.STOP)
+    message = unstreamed(done, result, done | {"id": "d"}, status="requires_action").whole
+    assert message.blocks == (*kept, ToolCall("d", "f", {"a": 1}))
+
+
+def test_outputs_in_place_of_steps_are_not_an_empty_answer():
+    outputs = [{"type": "thought", "signature": "s"}, text("a"), SOUND]
+    reply = {"object": "interaction", "status": "completed", "outputs": outputs}
+    expected = (Reasoning("", "s"), Text("a"), Opaque("audio", SOUND))
+    assert WIRE.read_document(reply).whole.blocks == expected

@@ -48,6 +48,7 @@ class _Interaction(Struct, gc=False):
     model: Any = None
     status: str | None = None
     steps: list[JSONObject] | None = None
+    outputs: list[JSONObject] | None = None
     usage: JSONObject | None = None
     continuation_token: str | None = None
     errors: Any = None
@@ -131,9 +132,7 @@ class InteractionsReader(IndexedReader):
         out.start(interaction.id, interaction.model)
         out.identify(interaction.id, interaction.model)
         if not out.choice(0).count:  # otherwise they only repeat what was streamed
-            for index, step in enumerate(_after_input(interaction.steps or [])):
-                self._start_step(index, step)
-                self.close(index)
+            self._whole_steps(_own_steps(interaction))
         self._count_usage(interaction.usage)
         status = interaction.status
         if status == FAILED or interaction.error:
@@ -143,8 +142,18 @@ class InteractionsReader(IndexedReader):
             out.describe("continuation_token", interaction.continuation_token)
         out.stop(status, STOP_REASONS.get(status or "", StopReason.OTHER))
 
+    def _whole_steps(self, steps: list[JSONObject]) -> None:
+        results = [step for step in steps if step.get("type") == "function_result"]
+        answered = {self._field(result, "call_id", str) for result in results}
+        for index, step in enumerate(steps):
+            is_call = step.get("type") == "function_call"
+            if is_call and self._field(step, "id", str) in answered:
+                self._keep_step(index, "function_call", step)  # it must not be run again
+            else:
+                self._start_step(index, step)
+            self.close(index)
+
     def _start_step(self, index: int, step: JSONObject) -> None:
-        out = self.out
         self.close(index)
         kind = self._field(step, "type", str)
         if kind == "model_output":
@@ -162,9 +171,12 @@ class InteractionsReader(IndexedReader):
             self.begin_call(index, id, name, step.get("arguments"))
             self._sign(index, step)
         else:
-            self.open[index] = draft = out.open_opaque(_ServerStep, kind, {})
-            self._merge(draft, step)
-            self._sign(index, step)
+            self._keep_step(index, kind, step)
+
+    def _keep_step(self, index: int, kind: str, step: JSONObject) -> None:
+        self.open[index] = draft = self.out.open_opaque(_ServerStep, kind, {})
+        self._merge(draft, step)
+        self._sign(index, step)
 
     def _delta(self, index: int, delta: JSONObject) -> None:
         kind = delta.get("type")
@@ -273,7 +285,15 @@ def _is_reply(frame: _Frame) -> bool:
     return frame.status is not None and (frame.object == "interaction" or frame.steps is not None)
 
 
-def _after_input(steps: list[JSONObject]) -> list[JSONObject]:
+def _own_steps(interaction: _Interaction) -> list[JSONObject]:
     """The model's own steps. An interaction that is fetched again begins with what was sent."""
+    steps = interaction.steps or [_as_step(output) for output in interaction.outputs or ()]
     inputs = [place for place, step in enumerate(steps) if step.get("type") == "user_input"]
     return steps[inputs[-1] + 1 :] if inputs else steps
+
+
+def _as_step(output: JSONObject) -> JSONObject:
+    """Lyria's replies have `outputs` in place of `steps`, where content has no step around it."""
+    if output.get("type") in ("text", *MEDIA):
+        return {"type": "model_output", "content": [output]}
+    return output
