@@ -132,3 +132,21 @@ def test_events_may_come_as_lines():
 def test_detection():
     stream = COHERE.body(*COHERE.reply(("text", "a")))
     assert {detect_dialect(body) for body in (stream, stream[:30], dumps(reply()))} == {"cohere"}
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        ({"type": "text", "text": "a", "thinking": ""}, (Text("a"),)),
+        ({"type": "thinking", "text": "", "thinking": "b"}, (Reasoning("b"),)),
+        ({"type": "text", "text": "a", "thinking": "b"}, (Reasoning("b"), Text("a"))),
+    ],
+)
+def test_content_with_both_fields_loses_neither(item, expected):
+    assert COHERE.read_document(reply(content=[item])).whole.blocks == expected
+    start = COHERE.change("content-start", content=item)
+    assert COHERE.read(*COHERE.opening(), start, *COHERE.ending()).whole.blocks == expected
+
+
+def test_an_unstreamed_failure_needs_no_message():
+    assert type(COHERE.read_document({"finish_reason": "ERROR"}).error) is ProviderError

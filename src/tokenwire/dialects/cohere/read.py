@@ -149,6 +149,8 @@ class CohereReader(IndexedReader):
         if reply is None or reply.type is not None:  # a line of NDJSON
             self.event(payload, b"")
             return
+        if reply.message is None and reply.finish_reason == FAILED:
+            self._ending(reply)  # which raises the failure
         if reply.message is None or reply.finish_reason is None:
             raise Unrecognised
         out.start(reply.id)
@@ -180,16 +182,15 @@ class CohereReader(IndexedReader):
 
     def _start_content(self, content: _Content) -> Draft | None:
         out = self.out
-        draft: Draft
-        if content.type == "thinking" or content.thinking is not None:
+        draft: Draft | None = None
+        if content.type == "thinking" or content.thinking:
             draft = out.open(ReasoningDraft, flowing=True)
             out.append(draft, content.thinking or "")
-        elif content.type == "text" or content.text is not None:
+        if content.type == "text" or content.text:
             draft = out.open(TextDraft, flowing=True)
             out.append(draft, content.text or "")
-        else:
+        if draft is None and content.text is None and content.thinking is None:
             out.unknown()
-            return None
         return draft
 
     def _content_delta(self, content: _Content, logprobs: JSONObject | None) -> None:
