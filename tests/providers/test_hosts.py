@@ -284,3 +284,24 @@ def test_no_url_is_guessed():
     vertex = provider("vertex", project="p", token=KEY, env={})
     with pytest.raises(RequestError, match="serves claude-x in the anthropic dialect"):
         vertex.build(Request(model="claude-x", messages=HI.messages))
+
+
+def test_claude_on_vertex_stays_in_the_region_that_its_sdk_would_use():
+    env = {"CLOUD_ML_REGION": "europe-west1", "GOOGLE_CLOUD_LOCATION": "us-east5"}
+    for model, region in ((CLAUDE, "europe-west1"), ("gemini-3-pro", "us-east5")):
+        url = provider(f"vertex/{model}", project="p", token=KEY, env=env).build(HI).url
+        assert url.startswith(f"https://{region}-") and f"/locations/{region}/" in url
+
+
+@pytest.mark.parametrize("version", ["v1", "v1beta1"])
+@pytest.mark.parametrize("dialect", ["anthropic", "gemini", "gemini-interactions"])
+def test_a_vertex_url_has_one_version(dialect, version):
+    base = f"http://127.0.0.1:1/{version}"
+    target = provider("vertex/m", dialect=dialect, base_url=base, project="p", token=KEY, env={})
+    assert target.build(HI).url.startswith(f"{base}/projects/p/")
+
+
+def test_googles_beta_url_gets_the_key_from_the_environment():
+    base, env = "https://generativelanguage.googleapis.com/v1beta", {"GEMINI_API_KEY": KEY}
+    built = provider("gemini/m", dialect="gemini-interactions", base_url=base, env=env).build(HI)
+    assert (built.url, built.headers["x-goog-api-key"]) == (f"{base}/interactions", KEY)

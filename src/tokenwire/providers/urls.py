@@ -70,6 +70,8 @@ def prefix_of(
     publisher = prefix.rpartition("{region}")[2]
     if "/projects/" in base_url:
         return publisher
+    if base_url.rstrip("/").endswith(("/v1", "/v1beta1")):  # the caller has chosen the version
+        prefix = prefix[prefix.index("/projects/") :]
     variables = ["ANTHROPIC_VERTEX_PROJECT_ID"] if prefix.endswith("/anthropic") else []
     project = config.get("project") or first_set(env, [*variables, "GOOGLE_CLOUD_PROJECT"])
     if not project:

@@ -92,6 +92,11 @@ def _messages_at(url: str, *others: str) -> dict[str, dict[str, Any]]:
     return {"anthropic": {"base_url": url, "other_urls": others}}
 
 
+_CLAUDE_ON_VERTEX = _claude(
+    model_paths=("/models/{model}:rawPredict", "/models/{model}:streamRawPredict"),
+    body_version="vertex-2023-10-16",
+)["anthropic"] | {"region_variables": ("CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION")}
+
 _BUILT_IN = (
     Vendor(
         "openai",
@@ -137,6 +142,7 @@ _BUILT_IN = (
         ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         dialect="gemini",
         prefixes={CHAT: "/v1beta/openai", "gemini-interactions": "/v1"},
+        other_urls=("https://generativelanguage.googleapis.com/v1beta",),
         base_url_variable="GOOGLE_GEMINI_BASE_URL",
         quirks=_GOOGLE,
         models=models.GEMINI,
@@ -150,10 +156,7 @@ _BUILT_IN = (
             "anthropic": "/v1/projects/{project}/locations/{region}/publishers/anthropic",
             "gemini-interactions": "/v1beta1/projects/{project}/locations/{region}",
         },
-        in_dialects=_claude(
-            model_paths=("/models/{model}:rawPredict", "/models/{model}:streamRawPredict"),
-            body_version="vertex-2023-10-16",
-        ),
+        in_dialects={"anthropic": _CLAUDE_ON_VERTEX},
         claude_dialect="anthropic",
         region_variables=("GOOGLE_CLOUD_LOCATION",),
         region_urls={
