@@ -149,7 +149,7 @@ def test_a_call_under_the_wrong_finish_reason():
     body = encode("openai-chat", says(PARIS)).replace(b'n":"tool_calls"', b'n":"stop"')
     row = rows(check({"one call": body}, "--json"))["one call"]
     assert row["outcome"] == "fault"
-    assert '"finish_reason":"stop"' in row["findings"][0]["raw"]
+    assert '"finish_reason":"stop"' in row["departures"][0]["raw"]
 
 
 def test_the_table_shows_each_fault_once_with_its_bytes():
@@ -170,9 +170,9 @@ def test_a_stream_where_none_was_asked_for():
 
 def test_the_server_is_not_blamed_for_what_was_left_unread():
     slow = Reply(ANSWER, Corrupt(event=1), delay=0.01)
-    _, *findings = rows(check({"text": slow}, "--json"))["text"]["findings"]
-    assert [finding["frame"] for finding in findings] == [2]
-    assert "valid JSON" in findings[0]["text"]
+    _, *departures = rows(check({"text": slow}, "--json"))["text"]["departures"]
+    assert [departure["frame"] for departure in departures] == [2]
+    assert "valid JSON" in departures[0]["text"]
 
 
 def test_a_stall_or_a_flood_ends_only_its_own_check():

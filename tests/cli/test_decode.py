@@ -200,9 +200,9 @@ def test_strict_says_where_and_what_was_expected():
     result = run("decode", "-", "--strict", stdin=odd)
     assert result.status == 1
     assert "fault        frame 1, choices[0].index: expected a whole number" in result.out
-    (finding,) = run("decode", "-", "--strict", "--json", stdin=odd).lines[0]["findings"]
-    assert (finding["frame"], finding["field"]) == (1, "choices[0].index")
-    assert odd.decode().startswith(finding["raw"])
+    (departure,) = run("decode", "-", "--strict", "--json", stdin=odd).lines[0]["departures"]
+    assert (departure["frame"], departure["field"]) == (1, "choices[0].index")
+    assert odd.decode().startswith(departure["raw"])
 
 
 def test_strict_tells_an_error_in_the_wrong_shape():
@@ -216,7 +216,7 @@ def test_strict_tells_an_error_in_the_wrong_shape():
 def test_strict_reads_on_past_a_malformed_frame():
     data = capture(*exchange((0, b"data: {oops}\n\n"), (1, CONFORMING)))
     result = run("decode", "-", "--strict", "--json", stdin=data)
-    assert (result.status, [f["frame"] for f in result.lines[0]["findings"]]) == (4, [1])
+    assert (result.status, [f["frame"] for f in result.lines[0]["departures"]]) == (4, [1])
 
 
 def test_strict_loads_no_more_than_max_bytes():

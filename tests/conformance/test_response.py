@@ -59,7 +59,7 @@ def test_no_cut_or_malformed_case_passes():
 def test_our_encoders_pass(dialect, data, stream, size):
     message = data.draw(messages(dialect) | messages())
     body = encode(dialect, message, stream=stream, delta_size=size)
-    found = [str(finding) for finding in check_response(dialect, body, stream=stream)]
+    found = [str(departure) for departure in check_response(dialect, body, stream=stream)]
     if dialect == "ollama" and message.stop_reason is StopReason.REFUSAL:
         # Ollama has no word for a refusal, so ours is one that its clients pass on unread.
         assert "done_reason" in found.pop()

@@ -38,7 +38,7 @@ def test_known_faults_are_found(servers, vendor, dialect):
     sizes = ("--max-tokens", 80, "--long-prompt", 2 * CONTEXT_TOKENS)
     result = run("check", *target, *sizes, "--json")
     checks = result.lines[0]["checks"]
-    said = "\n".join(f"{f['field']}: {f['text']}" for check in checks for f in check["findings"])
+    said = "\n".join(f"{f['field']}: {f['text']}" for check in checks for f in check["departures"])
     known = KNOWN[vendor, dialect]
     assert [words for words in known if words not in said] == []
     assert result.status == bool(known), said

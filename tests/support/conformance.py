@@ -86,11 +86,11 @@ class Wire:
         return b"".join(self.envelope.frame(data.encode(), name) for name, data in self.events)
 
     def found(self, severity="fault"):
-        findings = check_response(self.dialect, self.body, stream=self.stream)
-        return [finding for finding in findings if finding.severity == severity]
+        departures = check_response(self.dialect, self.body, stream=self.stream)
+        return [departure for departure in departures if departure.severity == severity]
 
     def says(self, words, severity="fault"):
-        return any(words in str(finding) for finding in self.found(severity))
+        return any(words in str(departure) for departure in self.found(severity))
 
 
 def assert_field_is_blamed(dialect, mark, path, value, stream=True):
@@ -104,5 +104,5 @@ def assert_field_is_blamed(dialect, mark, path, value, stream=True):
 
 
 def error_faults(dialect, body):
-    findings = check_response(dialect, json.dumps(body).encode(), status=400)
-    return [finding.field for finding in findings]
+    departures = check_response(dialect, json.dumps(body).encode(), status=400)
+    return [departure.field for departure in departures]

@@ -21,7 +21,7 @@ from .output.terminal import TextFlow, amount, complain, paint, safe_line
 from .trailing import trailing_note
 
 if TYPE_CHECKING:
-    from ..conformance import Finding
+    from ..conformance import Departure
     from ..markup.parser import Markup
 
 _OWN_NOTES = ("data_after_end", "unparsed_call")
@@ -151,7 +151,7 @@ def _decode(
         else:
             for chunk in response.unread_chunks():
                 _keep(body, chunk.data, args.max_bytes)
-        report.findings = _findings(response, bytes(body), notes)
+        report.departures = _departures(response, bytes(body), notes)
     return report, size
 
 
@@ -161,18 +161,18 @@ def _keep(body: bytearray, data: bytes, max_bytes: int) -> None:
         raise LimitError(f"--strict loads a body whole, and this is over --max-bytes {max_bytes}")
 
 
-def _findings(response: CapturedResponse, body: bytes, notes: list[Note]) -> list[Finding]:
-    from ..conformance import Finding
-    from ..conformance.response import check_response, note_findings
+def _departures(response: CapturedResponse, body: bytes, notes: list[Note]) -> list[Departure]:
+    from ..conformance import Departure
+    from ..conformance.response import check_response, note_departures
 
     if response.dialect is None:
         return [
-            Finding("warning", "the body shows no dialect to hold it to: name one with --dialect")
+            Departure("warning", "the body shows no dialect to hold it to: name one with --dialect")
         ]
     status = response.status or 200
-    findings = check_response(response.dialect, body, status=status, headers=response.headers)
+    departures = check_response(response.dialect, body, status=status, headers=response.headers)
     # These come from what the check does not see: the rest of the file, and `--markup`.
-    return findings + note_findings([n for n in notes if n.code in _OWN_NOTES], body)
+    return departures + note_departures([n for n in notes if n.code in _OWN_NOTES], body)
 
 
 def _show_report(
@@ -192,8 +192,10 @@ def _show_report(
     elif view != "events":
         print_rows(_summary(report, response), sys.stdout)
     if view in ("events", "json", "list"):
-        for finding in report.findings or ():
-            complain(f"response {response.number}: {finding.severity}: {safe_line(str(finding))}")
+        for departure in report.departures or ():
+            complain(
+                f"response {response.number}: {departure.severity}: {safe_line(str(departure))}"
+            )
 
 
 def _summary(report: Report, response: CapturedResponse) -> list[Row]:

@@ -16,7 +16,7 @@ import attrs
 from ..calls.redaction import without_secrets
 from ..dialects.registry import dialect_named
 from ..dialects.rules.base import ENDED_WITHOUT, exact_json
-from ..dialects.rules.findings import Finding
+from ..dialects.rules.departures import Departure
 from ..model.errors import (
     EXCERPT_BYTES,
     ErrorKind,
@@ -60,7 +60,7 @@ class Result:
     detail: str
     form: Outcome = "skipped"
     """Whether the response kept to its dialect, whatever it said."""
-    findings: tuple[Finding, ...] = ()
+    departures: tuple[Departure, ...] = ()
     sent: bytes = attrs.field(default=b"", repr=False)
     status: int | None = None
     body: bytes = attrs.field(default=b"", repr=False)
@@ -125,25 +125,25 @@ class Battery:
         # A quotation that was cut short may stop in the middle of one.
         detail = "...".join(without_secrets(part, secrets) for part in detail.split("..."))
         body = without_secrets(exchange.body.decode("latin-1"), secrets).encode("latin-1")
-        findings = self._form_findings(probe, exchange, body)
-        form = _worst(findings)
+        departures = self._form_departures(probe, exchange, body)
+        form = _worst(departures)
         if outcome == "fault" or outcome == "warning":
             offset = _excerpt_start(body, evidence)
             raw = body[offset : offset + EXCERPT_BYTES]
-            findings.insert(0, Finding(outcome, detail, offset=offset, raw=raw))
+            departures.insert(0, Departure(outcome, detail, offset=offset, raw=raw))
         sent = exchange.request.body
-        return Result(probe.name, outcome, detail, form, tuple(findings), sent, status, body)
+        return Result(probe.name, outcome, detail, form, tuple(departures), sent, status, body)
 
-    def _form_findings(self, probe: Probe, exchange: Exchange, body: bytes) -> list[Finding]:
+    def _form_departures(self, probe: Probe, exchange: Exchange, body: bytes) -> list[Departure]:
         name, status, headers = self._dialect.name, exchange.status, exchange.headers
         if status is None:
-            return [Finding("fault", "no response came")]
-        findings = check_response(name, body, status=status, headers=headers, stream=probe.stream)
+            return [Departure("fault", "no response came")]
+        departures = check_response(name, body, status=status, headers=headers, stream=probe.stream)
         if isinstance(exchange.reply, MalformedError):
             # The client hung up at that frame, so the server is not to blame for the rest.
-            read = [found for found in findings if found.offset <= exchange.reply.offset]
+            read = [found for found in departures if found.offset <= exchange.reply.offset]
             return [found for found in read if not found.text.startswith(ENDED_WITHOUT)]
-        return findings
+        return departures
 
     def _ask(self, prompt: str, **settings: Any) -> Request:
         settings = {"max_tokens": self._max_tokens, "temperature": 0, **settings}
@@ -211,10 +211,10 @@ def _excerpt_start(body: bytes, evidence: str | None) -> int:
     return max(place - EXCERPT_BYTES // 2, body.rfind(b"\n", 0, place) + 1)
 
 
-def _worst(findings: list[Finding]) -> Outcome:
-    if any(finding.severity == "fault" for finding in findings):
+def _worst(departures: list[Departure]) -> Outcome:
+    if any(departure.severity == "fault" for departure in departures):
         return "fault"
-    return "warning" if findings else "pass"
+    return "warning" if departures else "pass"
 
 
 def _judge_failure(probe: Probe, error: StreamError) -> Verdict:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..dialects.dialect import Dialect
 from ..dialects.rules.base import Rules, exact_json
-from ..dialects.rules.findings import NOTHING, Findings
+from ..dialects.rules.departures import NOTHING, Departures
 from ..framing.document import ArraySplitter
 from ..framing.envelopes import AWS_CHUNKS, AWS_FRAMES, JSON_ARRAY, NDJSON, SSE, Envelope
 from ..framing.eventstream import EventStreamSplitter
@@ -42,44 +42,46 @@ def envelope_of(body: bytes, dialect: Dialect) -> Envelope | None:
 
 
 def payloads(body: bytes, envelope: Envelope, rules: Rules) -> Iterator[Payload]:
-    """Each payload in turn, with the rules' findings moved to its frame.
+    """Each payload in turn, with the rules' departures moved to its frame.
 
     Raises `MalformedError` or `LimitError` where the frames cannot be told apart.
     """
-    findings = rules.findings
+    departures = rules.departures
     if envelope is SSE:
-        for frame, is_ended in _frames(body, SSESplitter(_LIMIT), findings):
+        for frame, is_ended in _frames(body, SSESplitter(_LIMIT), departures):
             yield from _server_sent(frame, is_ended, rules)
     elif envelope is NDJSON:
-        for frame, _ in _frames(body, LineSplitter(_LIMIT), findings):
+        for frame, _ in _frames(body, LineSplitter(_LIMIT), departures):
             yield Payload(frame)
     elif envelope is JSON_ARRAY:
         array = ArraySplitter(_LIMIT)
-        for frame, _ in _frames(body, array, findings):
+        for frame, _ in _frames(body, array, departures):
             yield Payload(frame)
         if not array.closed:
-            findings.fault("", "the array's closing bracket after this")
+            departures.fault("", "the array's closing bracket after this")
     else:
         splitter = EventStreamSplitter(_LIMIT)
-        for frame, is_ended in _frames(body, splitter, findings):
+        for frame, is_ended in _frames(body, splitter, departures):
             if is_ended:
-                yield _aws(splitter, frame, envelope is AWS_CHUNKS, findings)
+                yield _aws(splitter, frame, envelope is AWS_CHUNKS, departures)
             else:
-                findings.fault("", "the rest of this frame")
+                departures.fault("", "the rest of this frame")
 
 
-def _frames(body: bytes, splitter: Splitter, findings: Findings) -> Iterator[tuple[bytes, bool]]:
+def _frames(
+    body: bytes, splitter: Splitter, departures: Departures
+) -> Iterator[tuple[bytes, bool]]:
     """Each frame, and whether its terminator came."""
     position = len(BOM) if body.startswith(BOM) else 0
     if position:
-        findings.fault("", "no byte order mark, which the official clients do not skip", "\ufeff")
+        departures.fault("", "no byte order mark, which the official clients do not skip", "\ufeff")
     number = 0
     while position < len(body):
         whole, position = splitter.take(body, position, 0)
         frame = splitter.rest() if whole is None else whole
         if frame:
             number += 1
-            findings.move_to(number, splitter.start, frame)
+            departures.move_to(number, splitter.start, frame)
             yield frame, whole is not None
 
 
@@ -99,23 +101,23 @@ def _server_sent(frame: bytes, is_ended: bool, rules: Rules) -> Iterator[Payload
 
 
 def _aws(
-    splitter: EventStreamSplitter, frame: bytes, is_chunked: bool, findings: Findings
+    splitter: EventStreamSplitter, frame: bytes, is_chunked: bool, departures: Departures
 ) -> Payload:
     headers, data = splitter.unpack(frame)
     kind = headers.get(":message-type")
     if kind in ("exception", "error"):
         if not headers.keys() & {":exception-type", ":error-code"}:
-            findings.fault("", "an :exception-type header")
+            departures.fault("", "an :exception-type header")
         return Payload(data, is_exception=True)
     if kind != "event":
-        findings.fault("", 'a :message-type header of "event" or "exception"', str(kind))
+        departures.fault("", 'a :message-type header of "event" or "exception"', str(kind))
     if not is_chunked:
         return Payload(data, str(headers.get(":event-type", "")))
     chunk: Any = exact_json(data)
     try:
         return Payload(base64.b64decode(chunk["bytes"], validate=True))
     except (TypeError, KeyError, ValueError):
-        findings.fault("bytes", "an event in base64", _text(data))
+        departures.fault("bytes", "an event in base64", _text(data))
         return Payload(data)
 
 

@@ -13,7 +13,7 @@ import attrs
 
 from ..dialects.dialect import Dialect, load
 from ..dialects.rules.base import exact_json
-from ..dialects.rules.findings import shown
+from ..dialects.rules.departures import shown
 from ..markup.parser import Markup
 from ..model.blocks import Text, ToolCall
 from ..model.errors import ErrorKind, ProviderError

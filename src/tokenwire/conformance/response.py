@@ -7,7 +7,7 @@ from ..dialects.dialect import Dialect, load
 from ..dialects.errors import is_error
 from ..dialects.registry import dialect_named
 from ..dialects.rules.base import Rules, exact_json
-from ..dialects.rules.findings import NOTHING, Finding, Findings
+from ..dialects.rules.departures import NOTHING, Departure, Departures
 from ..framing.envelopes import AWS_CHUNKS, AWS_FRAMES, JSON_ARRAY, NDJSON, SSE, Envelope
 from ..framing.splitter import as_bytes
 from ..model.errors import EXCERPT_BYTES, ProviderError, StreamError
@@ -31,10 +31,10 @@ def check_response(
     status: int = 200,
     headers: Headers | None = None,
     stream: bool | None = None,
-) -> list[Finding]:
+) -> list[Departure]:
     """Every way in which a response departs from its dialect, in shape, vocabulary or order.
 
-    A response conforms if no finding is a "fault", and an error can conform as well as a reply.
+    A response conforms if no departure is a "fault", and an error can conform as well as a reply.
     Bad bytes never raise. An unknown dialect raises `ValueError`.
 
     Args:
@@ -45,20 +45,20 @@ def check_response(
     facts = dialect_named(dialect)
     body = as_bytes(body)
     head = lower_case(headers)
-    findings = Findings()
+    departures = Departures()
     rules_type = load(facts.conformance)
     if rules_type is None:
-        findings.add("warning", f"the {dialect} dialect has no rules, so it was only decoded")
+        departures.add("warning", f"the {dialect} dialect has no rules, so it was only decoded")
     elif 200 <= status < 300:
-        _check_success(rules_type(findings), facts, body, head.get("content-type"), stream)
+        _check_success(rules_type(departures), facts, body, head.get("content-type"), stream)
     else:
-        findings.move_to(None, 0, body)
-        error = _parsed(body, findings)
+        departures.move_to(None, 0, body)
+        error = _parsed(body, departures)
         # AWS gives errors its own shape, whichever dialect it is hosting.
         if error is not NOTHING and "x-amzn-errortype" not in head:
-            rules_type(findings).error(error)
-    found = findings.all()
-    if not any(finding.severity == "fault" for finding in found):
+            rules_type(departures).error(error)
+    found = departures.all()
+    if not any(departure.severity == "fault" for departure in found):
         found += _ask_the_decoder(Decoder(dialect, status=status, retain=False), body)
     return found
 
@@ -66,10 +66,10 @@ def check_response(
 def _check_success(
     rules: Rules, dialect: Dialect, body: bytes, content_type: str | None, stream: bool | None
 ) -> None:
-    findings = rules.findings
-    findings.move_to(None, 0, body)
+    departures = rules.departures
+    departures.move_to(None, 0, body)
     envelope = envelope_of(body, dialect)
-    document = _parsed(body, findings) if envelope is None else {}
+    document = _parsed(body, departures) if envelope is None else {}
     if document is NOTHING:
         return
     # A saved error may have lost its status. A failed reply is no error: it has a reply's fields.
@@ -78,10 +78,10 @@ def _check_success(
     if stream is not False and (is_one_line or (is_failure and rules.takes_bare_errors)):
         content_type = None  # such a stream cannot be told from a document
     else:
-        _check_form(envelope, dialect, stream, findings)
+        _check_form(envelope, dialect, stream, departures)
     expected_type = (AWS_FRAMES if envelope is AWS_CHUNKS else envelope or Envelope).content_type
     if content_type and not content_type.lower().startswith(expected_type):
-        findings.fault("", f"the Content-Type {expected_type}", content_type)
+        departures.fault("", f"the Content-Type {expected_type}", content_type)
     if envelope is not None:
         _check_stream(rules, body, envelope)
     elif is_failure:
@@ -91,7 +91,7 @@ def _check_success(
 
 
 def _check_form(
-    envelope: Envelope | None, dialect: Dialect, stream: bool | None, findings: Findings
+    envelope: Envelope | None, dialect: Dialect, stream: bool | None, departures: Departures
 ) -> None:
     usual, *others = dialect.envelopes
     # The decoder takes SSE and lines for each other, for the sake of logs. No official client does.
@@ -101,7 +101,7 @@ def _check_form(
     elif not stream:
         allowed = [None]
     if envelope not in allowed:
-        findings.add("fault", f"expected {_form(allowed[0])}, found {_form(envelope)}")
+        departures.add("fault", f"expected {_form(allowed[0])}, found {_form(envelope)}")
 
 
 def _form(envelope: Envelope | None) -> str:
@@ -113,8 +113,8 @@ def _check_stream(rules: Rules, body: bytes, envelope: Envelope) -> None:
         for payload in payloads(body, envelope, rules):
             _check_payload(rules, payload)
     except StreamError as error:
-        rules.findings.move_to(None, error.offset, error.raw)
-        rules.findings.add("fault", str(error))
+        rules.departures.move_to(None, error.offset, error.raw)
+        rules.departures.add("fault", str(error))
         return
     if not rules.ended:
         rules.end()
@@ -125,41 +125,41 @@ def _check_payload(rules: Rules, payload: Payload) -> None:
         if not rules.ended:  # gateways send one after any dialect's ending
             rules.done_marker()
     elif rules.ended:
-        rules.findings.add("fault", "expected the end of the body, found more events")
+        rules.departures.add("fault", "expected the end of the body, found more events")
     elif payload.is_exception:
         rules.ended = True
         if payload.data:  # its text may be in a header instead
-            _parsed(payload.data, rules.findings)
+            _parsed(payload.data, rules.departures)
     else:
-        event = _parsed(payload.data, rules.findings)
+        event = _parsed(payload.data, rules.departures)
         if isinstance(event, dict):
             rules.event(event, payload.name)
 
 
-def _parsed(data: bytes, findings: Findings) -> Any:
+def _parsed(data: bytes, departures: Departures) -> Any:
     """A JSON object. Anything else is reported, and gives `NOTHING`."""
     value = exact_json(data)
     if isinstance(value, dict):
         return value
-    findings.fault("", "a valid JSON object", data.decode(errors="replace") or NOTHING)
+    departures.fault("", "a valid JSON object", data.decode(errors="replace") or NOTHING)
     return NOTHING
 
 
-def _ask_the_decoder(decoder: Decoder, body: bytes) -> list[Finding]:
+def _ask_the_decoder(decoder: Decoder, body: bytes) -> list[Departure]:
     """Whatever the decoder refuses or has to tolerate is a fault, even if no rule names it."""
     verdict = [*decoder.feed(body), *decoder.finish()][-1]
     if isinstance(verdict, Failed):
         error = verdict.error
         if isinstance(error, ProviderError):
             return []
-        return [Finding("fault", str(error), offset=error.offset, raw=error.raw)]
+        return [Departure("fault", str(error), offset=error.offset, raw=error.raw)]
     # Chat's old `function_call` rightly has no id, and the rules ask every other call for one.
-    return note_findings([note for note in decoder.notes if note.code != "missing_tool_id"], body)
+    return note_departures([note for note in decoder.notes if note.code != "missing_tool_id"], body)
 
 
-def note_findings(notes: list[Note], body: bytes) -> list[Finding]:
+def note_departures(notes: list[Note], body: bytes) -> list[Departure]:
     """A decoder's notes about a body, as faults."""
     return [
-        Finding("fault", note.text, offset=note.offset, raw=body[note.offset :][:EXCERPT_BYTES])
+        Departure("fault", note.text, offset=note.offset, raw=body[note.offset :][:EXCERPT_BYTES])
         for note in notes
     ]

@@ -45,8 +45,8 @@ def test_order():
 def test_events_need_their_names():
     wire = Wire(D)
     wire.events = [("", data) for _, data in wire.events]
-    (finding,) = wire.found()
-    assert ("an event: line" in finding.text, finding.count) == (True, len(wire.events))
+    (departure,) = wire.found()
+    assert ("an event: line" in departure.text, departure.count) == (True, len(wire.events))
 
 
 def test_a_new_event_passes():

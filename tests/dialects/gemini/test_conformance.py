@@ -25,8 +25,8 @@ def test_a_field_of_a_stream(mark, path, value):
 def test_order():
     assert Wire(D).drop("STOP").says("without a finishReason")
     assert Wire(D, False).put("", "candidates[0].finishReason", GONE).says("a finishReason")
-    (finding,) = check_response(D, Wire(D).body + b"data: [DONE]\n\n")
-    assert "[DONE]" in finding.text
+    (departure,) = check_response(D, Wire(D).body + b"data: [DONE]\n\n")
+    assert "[DONE]" in departure.text
 
 
 def test_errors():

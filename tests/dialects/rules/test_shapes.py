@@ -1,6 +1,6 @@
 from typing import Literal
 
-from tokenwire.dialects.rules.findings import Findings
+from tokenwire.dialects.rules.departures import Departures
 from tokenwire.dialects.rules.shapes import Count, Name, Other, Shape, Tagged, Wanted, fitted
 
 
@@ -16,8 +16,8 @@ class Page(Shape):
 
 
 def fit(value):
-    findings = Findings()
-    return fitted(value, Page, findings), [f"{f.severity} {f}" for f in findings.all()]
+    departures = Departures()
+    return fitted(value, Page, departures), [f"{f.severity} {f}" for f in departures.all()]
 
 
 def test_what_is_not_declared_passes():

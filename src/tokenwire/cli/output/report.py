@@ -19,7 +19,7 @@ from ..exits import outcome_of
 from .terminal import Style, amount, columns, duration, paint, safe, safe_line
 
 if TYPE_CHECKING:
-    from ...conformance import Finding
+    from ...conformance import Departure
 
 Row: TypeAlias = tuple[str, str, Style]
 
@@ -43,12 +43,12 @@ class Report:
     notes: Sequence[Note] = ()
     timing: Timing = attrs.Factory(Timing)
     unknown_frames: int = 0
-    findings: Sequence[Finding] | None = None
+    departures: Sequence[Departure] | None = None
     """Those of `--strict`, if it was asked for."""
 
     @property
     def has_faults(self) -> bool:
-        return any(finding.severity == "fault" for finding in self.findings or ())
+        return any(departure.severity == "fault" for departure in self.departures or ())
 
     @classmethod
     def of(cls, verdict: object, **details: Any) -> Report:
@@ -66,8 +66,8 @@ class Report:
             **present(id=message.id, model=message.model),
             "notes": [attrs.asdict(note) for note in self.notes],
         }
-        if self.findings is not None:
-            data["findings"] = [finding_json(finding) for finding in self.findings]
+        if self.departures is not None:
+            data["departures"] = [departure_json(departure) for departure in self.departures]
         if message.alternatives:
             data["alternatives"] = [_content(other) for other in message.alternatives]
         if error is not None:
@@ -119,10 +119,10 @@ class Report:
     def verdict_rows(self) -> Iterator[Row]:
         if self.unknown_frames:
             yield "unknown", f"{self.unknown_frames:,} frames (--events shows them)", "normal"
-        if self.findings is None:
+        if self.departures is None:
             for note in self.notes:
                 yield "oddity", f"at byte {note.offset:,}: {note.text}", "yellow"
-        yield from finding_rows(self.findings or ())
+        yield from departure_rows(self.departures or ())
         error, message = self.error, self.message
         if error is None:
             verdict = "complete"
@@ -148,19 +148,19 @@ class Report:
             yield "hint", "decode --events keeps no text, and takes a reply of any length", "normal"
 
 
-def finding_rows(findings: Iterable[Finding]) -> Iterator[Row]:
-    """The findings, and under those of one frame, its bytes."""
-    for (offset, raw), in_frame in itertools.groupby(findings, lambda f: (f.offset, f.raw)):
-        for finding in in_frame:
-            style: Style = "red" if finding.severity == "fault" else "yellow"
-            yield finding.severity, safe_line(str(finding)), style
+def departure_rows(departures: Iterable[Departure]) -> Iterator[Row]:
+    """The departures, and under those of one frame, its bytes."""
+    for (offset, raw), in_frame in itertools.groupby(departures, lambda f: (f.offset, f.raw)):
+        for departure in in_frame:
+            style: Style = "red" if departure.severity == "fault" else "yellow"
+            yield departure.severity, safe_line(str(departure)), style
         if raw:
             text = safe_line(raw.decode(errors="backslashreplace"))
             yield "", f"at byte {offset:,}: {text}", "dim"
 
 
-def finding_json(finding: Finding) -> dict[str, Any]:
-    return attrs.asdict(finding) | {"raw": finding.raw.decode(errors="backslashreplace")}
+def departure_json(departure: Departure) -> dict[str, Any]:
+    return attrs.asdict(departure) | {"raw": departure.raw.decode(errors="backslashreplace")}
 
 
 def failure_line(error: StreamError) -> str:

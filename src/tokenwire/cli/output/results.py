@@ -2,10 +2,10 @@
 
 from typing import Any, TextIO
 
-from ...conformance import Finding
+from ...conformance import Departure
 from ...conformance.battery import Result
 from ...providers.provider import Provider
-from .report import finding_json, finding_rows, print_rows
+from .report import departure_json, departure_rows, print_rows
 from .terminal import Style, paint, safe_line
 
 _OUTCOMES: dict[str, tuple[str, Style]] = {
@@ -18,37 +18,39 @@ _OUTCOMES: dict[str, tuple[str, Style]] = {
 
 
 class ResultTable:
-    """Prints a row as each result comes, and then each finding once. With no stream it is quiet."""
+    """Prints a row as each result comes, then each departure once. With no stream it is quiet."""
 
     def __init__(self, provider: Provider, stream: TextIO | None) -> None:
         self._provider = provider
         self._stream = stream
         self._results: list[Result] = []
         self._kinds: set[str] = set()
-        self._news: dict[str, list[Finding]] = {}
-        """By check, the findings that no earlier check had."""
+        self._news: dict[str, list[Departure]] = {}
+        """By check, the departures that no earlier check had."""
 
     def add(self, result: Result) -> None:
         if not self._results:
             self._print(f"{'check':<17}{'result':<9}{'form':<9}detail", "bold")
         self._results.append(result)
-        self._news[result.name] = [new for new in result.findings if new.kind not in self._kinds]
-        self._kinds.update(finding.kind for finding in result.findings)
+        self._news[result.name] = [new for new in result.departures if new.kind not in self._kinds]
+        self._kinds.update(departure.kind for departure in result.departures)
         if self._stream is not None:
             cells = [self._cell(result.outcome), self._cell(result.form)]
             self._print(f"{result.name:<17}{''.join(cells)}{safe_line(result.detail)}")
 
     def count(self, severity: str) -> int:
-        """How many different findings have this severity."""
-        return sum(finding.severity == severity for news in self._news.values() for finding in news)
+        """How many different departures have this severity."""
+        return sum(
+            departure.severity == severity for news in self._news.values() for departure in news
+        )
 
     def finish(self) -> None:
         if self._stream is None:
             return
-        for name, findings in self._news.items():
-            if findings:
+        for name, departures in self._news.items():
+            if departures:
                 self._print(f"\n{name}", "bold")
-                print_rows(list(finding_rows(findings)), self._stream)
+                print_rows(list(departure_rows(departures)), self._stream)
         faults, warnings = self.count("fault"), self.count("warning")
         summary = f"\n{self._provider.dialect}: faults {faults}, warnings {warnings}"
         self._print(summary, "red" if faults else "green")
@@ -78,7 +80,7 @@ def _result_json(result: Result) -> dict[str, Any]:
         "outcome": result.outcome,
         "form": result.form,
         "detail": result.detail,
-        "findings": [finding_json(finding) for finding in result.findings],
+        "departures": [departure_json(departure) for departure in result.departures],
         "request": result.sent.decode(),
         "status": result.status,
         "response": result.body.decode(errors="backslashreplace"),

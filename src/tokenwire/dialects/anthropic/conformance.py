@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from ...model.blocks import JSONObject
 from ..rules.base import Rules
-from ..rules.findings import NOTHING
+from ..rules.departures import NOTHING
 from ..rules.shapes import Count, Name, Other, Shape, Tagged, Wanted
 
 _StopReason: TypeAlias = Literal[

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from ...model.blocks import JSONObject
 from ..rules.base import Rules
-from ..rules.findings import Findings
+from ..rules.departures import Departures
 from ..rules.shapes import Count, Name, Shape
 
 _FinishReason: TypeAlias = Literal[
@@ -101,8 +101,8 @@ class GeminiRules(Rules):
     last_event = "a finishReason for each candidate"
     takes_bare_errors = True
 
-    def __init__(self, findings: Findings) -> None:
-        super().__init__(findings)
+    def __init__(self, departures: Departures) -> None:
+        super().__init__(departures)
         self._finished: dict[int, bool] = {}
         self._is_blocked = self._call_continues = False
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ...model.blocks import JSONObject
 from ..rules.base import Rules
-from ..rules.findings import NOTHING
+from ..rules.departures import NOTHING
 from ..rules.shapes import Count, Name, Shape, Wanted
 
 _DONE_REASONS = ("stop", "length", "load", "unload")

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from ...model.blocks import JSONObject
 from ..rules.base import Rules
-from ..rules.findings import NOTHING, Findings
+from ..rules.departures import NOTHING, Departures
 from ..rules.openai import OpenAIError
 from ..rules.shapes import Count, Name, Shape, Tagged
 
@@ -116,8 +116,8 @@ class ChatRules(Rules):
     error_shape = OpenAIError
     last_event = "data: [DONE]"
 
-    def __init__(self, findings: Findings) -> None:
-        super().__init__(findings)
+    def __init__(self, departures: Departures) -> None:
+        super().__init__(departures)
         self._id: str | None = None
         self._choices: dict[int, _ChoiceRules] = {}
 
@@ -127,7 +127,7 @@ class ChatRules(Rules):
         if completion.get("choices") == []:
             self.fault("choices", "at least one choice", [])
         for position, choice in enumerate(completion.get("choices", [])):
-            _ChoiceRules(self.findings).whole(choice, f"choices[{position}]")
+            _ChoiceRules(self.departures).whole(choice, f"choices[{position}]")
 
     def event(self, payload: JSONObject, name: str | None) -> None:
         if payload.get("error"):
@@ -145,7 +145,7 @@ class ChatRules(Rules):
                     self.fault(f"{path}.index", f"the next index, {len(self._choices)}", index)
                 if "role" not in choice.get("delta", {}):
                     self.fault(f"{path}.delta.role", '"assistant" in the first delta')
-                self._choices[index] = _ChoiceRules(self.findings)
+                self._choices[index] = _ChoiceRules(self.departures)
             self._choices[index].piece(choice, path)
 
     def done_marker(self) -> None:

@@ -7,7 +7,7 @@ import attrs
 
 from ...model.blocks import JSONObject
 from ..rules.base import Rules
-from ..rules.findings import Findings
+from ..rules.departures import Departures
 from ..rules.openai import OpenAIError
 from ..rules.shapes import Count, Name, Other, Shape, Tagged, Wanted, shape
 
@@ -182,8 +182,8 @@ class ResponsesRules(Rules):
     error_shape = OpenAIError
     last_event = "response.completed, response.incomplete or response.failed"
 
-    def __init__(self, findings: Findings) -> None:
-        super().__init__(findings)
+    def __init__(self, departures: Departures) -> None:
+        super().__init__(departures)
         self._sequence = -1
         self._id: str | None = None
         self._added: list[JSONObject] = []

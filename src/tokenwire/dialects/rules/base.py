@@ -8,7 +8,7 @@ from ...json.codec import ANYTHING
 from ...json.repair import BadJSON
 from ...model.blocks import JSONObject
 from ...model.limits import DEFAULT_LIMITS
-from .findings import NOTHING, Findings, Severity
+from .departures import NOTHING, Departures, Severity
 from .shapes import fitted
 
 ENDED_WITHOUT = "the stream ended without"
@@ -36,7 +36,7 @@ class OpenBlock:
 
 
 class Rules:
-    """Judges one response in one dialect, and reports to `findings`.
+    """Judges one response in one dialect, and reports to `departures`.
 
     An unstreamed body goes to `reply`, and an error's to `error`. A stream's payloads go to `event`
     in turn, and then `end` is called, unless `ended` was set.
@@ -51,9 +51,9 @@ class Rules:
     takes_bare_errors: ClassVar[bool] = False
     """Whether an error may come among server-sent events as plain JSON."""
 
-    def __init__(self, findings: Findings) -> None:
-        self.findings = findings
-        self.fault, self.warn = findings.fault, findings.warn
+    def __init__(self, departures: Departures) -> None:
+        self.departures = departures
+        self.fault, self.warn = departures.fault, departures.warn
         self.started = False
         self.ended = False
         """Whether the stream's last event, or an error, has come. Nothing may follow."""
@@ -87,11 +87,11 @@ class Rules:
     def end(self) -> None:
         """Judge a stream that stops here."""
         if not self.has_failed:
-            self.findings.add("fault", f"{ENDED_WITHOUT} {self.last_event}")
+            self.departures.add("fault", f"{ENDED_WITHOUT} {self.last_event}")
 
     def fit(self, value: object, shape: Any, path: str = "") -> JSONObject:
         """Hold an object to a shape, and return the fields that fit."""
-        return fitted(value, shape, self.findings, path)
+        return fitted(value, shape, self.departures, path)
 
     def require_start(self, kind: str, start: str) -> None:
         """Take the kind of an event that the dialect defines. A stream opens with one `start`."""
@@ -103,7 +103,7 @@ class Rules:
         """A server-sent event's name repeats the type in its JSON."""
         if kind and name not in (None, kind):
             expected = "an event: line that repeats the JSON's type"
-            self.findings.mismatch(severity, "", expected, name or NOTHING)
+            self.departures.mismatch(severity, "", expected, name or NOTHING)
 
     def start_block(self, field: str, index: int, start: JSONObject) -> OpenBlock:
         """Clients append each block to a list, and look it up there by its index."""

@@ -7,7 +7,7 @@ walks the declared type instead, and gives back the part of the value that fits:
         index: Count
         text: str | None = None
 
-    fitted({"index": "0", "text": "a", "new": 1}, Choice, findings)  # {"text": "a"}, and one fault
+    fitted({"index": "0", "text": "a", "new": 1}, Choice, departures)  # {"text": "a"}, one fault
 
 Rules about order then read that part with `get`, and never meet a value of the wrong type.
 Fields that a shape does not declare are passed over, because vendors add them all the time.
@@ -20,7 +20,7 @@ import msgspec
 from msgspec import inspect
 
 from ...model.blocks import JSONObject
-from .findings import NOTHING, Findings, shown
+from .departures import NOTHING, Departures, shown
 
 T = TypeVar("T")
 
@@ -60,32 +60,32 @@ _KINDS: dict[type[inspect.Type], tuple[str, tuple[type, ...]]] = {
 _type_info = functools.cache(inspect.type_info)
 
 
-def fitted(value: object, declared: Any, findings: Findings, path: str = "") -> JSONObject:
+def fitted(value: object, declared: Any, departures: Departures, path: str = "") -> JSONObject:
     """The declared fields of an object that fit their types and are not null. Reports the rest."""
-    return _fit(value, _type_info(declared), findings, path) or {}
+    return _fit(value, _type_info(declared), departures, path) or {}
 
 
-def _fit(value: Any, declared: inspect.Type, findings: Findings, path: str) -> Any:
+def _fit(value: Any, declared: inspect.Type, departures: Departures, path: str) -> Any:
     options = _options(declared)
     matches = [option for option in options if _accepts(option, value)]
     if not matches:
-        findings.fault(path, _describe(options), value)
+        departures.fault(path, _describe(options), value)
         # A word outside the vocabulary still shows, say, that a choice has finished.
         has_words = any(isinstance(option, inspect.LiteralType) for option in options)
         return value if has_words and value and isinstance(value, str) else None
     match = matches[0]
     if isinstance(match, inspect.ListType):
-        items = [_fit(v, match.item_type, findings, f"{path}[{n}]") for n, v in enumerate(value)]
+        items = [_fit(v, match.item_type, departures, f"{path}[{n}]") for n, v in enumerate(value)]
         # An empty object keeps the place of a bad item, so that later paths stay right.
         return [{} if item is None else item for item in items]
     if isinstance(match, inspect.StructType):
         structs = [option for option in matches if isinstance(option, inspect.StructType)]
-        return _fit_object(value, structs, findings, f"{path}." if path else "")
+        return _fit_object(value, structs, departures, f"{path}." if path else "")
     return value
 
 
 def _fit_object(
-    value: JSONObject, structs: list[inspect.StructType], findings: Findings, prefix: str
+    value: JSONObject, structs: list[inspect.StructType], departures: Departures, prefix: str
 ) -> JSONObject:
     declared = structs[0]
     kept: JSONObject = {}
@@ -93,19 +93,19 @@ def _fit_object(
         by_tag = {option.tag: option for option in structs}
         tag = value.get(declared.tag_field, NOTHING)
         if not tag or not isinstance(tag, str) or not by_tag.keys() & {tag, "*"}:
-            findings.fault(prefix + declared.tag_field, _either([*by_tag]), tag)
+            departures.fault(prefix + declared.tag_field, _either([*by_tag]), tag)
             return kept
         declared = by_tag.get(tag) or by_tag["*"]
         kept[str(declared.tag_field)] = tag
     for field in declared.fields:
         name = field.encode_name
         if name in value:
-            item = _fit(value[name], field.type, findings, prefix + name)
+            item = _fit(value[name], field.type, departures, prefix + name)
             if item is not None:
                 kept[name] = item
         elif field.required:
             is_only_wanted = isinstance(field.type, inspect.Metadata)
-            report = findings.warn if is_only_wanted else findings.fault
+            report = departures.warn if is_only_wanted else departures.fault
             report(prefix + name, _describe(_options(field.type)))
     return kept
 

@@ -18,7 +18,7 @@ _without_numbers = re.compile(r"\d+").sub
 
 
 @attrs.frozen
-class Finding:
+class Departure:
     """One way in which a response departs from its dialect.
 
     A "fault" breaks the vendor's contract in a way that clients depend on. A "warning" is something
@@ -53,15 +53,15 @@ class Finding:
         return ": ".join(filter(None, [", ".join(place), self.text])) + repeats
 
 
-class Findings:
-    """Collects findings. A server repeats its mistake in every frame, so repeats are counted."""
+class Departures:
+    """Collects departures. A server repeats its mistake in every frame, so repeats are counted."""
 
     def __init__(self) -> None:
-        self._found: dict[str, Finding] = {}
+        self._found: dict[str, Departure] = {}
         self.move_to(None, 0, b"")
 
     def move_to(self, frame: int | None, offset: int, raw: bytes) -> None:
-        """Say where the findings that follow are."""
+        """Say where the departures that follow are."""
         self._place = (frame, offset, raw[:EXCERPT_BYTES])
 
     def fault(self, field: str, expected: str, found: object = NOTHING) -> None:
@@ -78,11 +78,13 @@ class Findings:
 
     def add(self, severity: Severity, text: str, field: str = "") -> None:
         """Report something in words of the caller's own."""
-        finding = Finding(severity, text, field, *self._place)
-        first = self._found.get(finding.kind)
-        self._found[finding.kind] = attrs.evolve(first, count=first.count + 1) if first else finding
+        departure = Departure(severity, text, field, *self._place)
+        first = self._found.get(departure.kind)
+        self._found[departure.kind] = (
+            attrs.evolve(first, count=first.count + 1) if first else departure
+        )
 
-    def all(self) -> list[Finding]:
+    def all(self) -> list[Departure]:
         """In the order that they were first met."""
         return list(self._found.values())
 
