@@ -117,6 +117,8 @@ def test_no_cut_passes(dialect):
         (CHAT.replace(b"\n\n", b"\n\nDATA: x\n\n", 1), {}, "a line that begins with data:"),
         (CHAT.replace(b"Looking", b"\xff"), {}, "a valid JSON object"),
         (CHAT.replace(b"data: ", b""), {}, "found lines of JSON"),
+        (b": \xff\n\n" + CHAT, {}, "valid UTF-8"),
+        (CHAT.replace(b" [DONE]", b"  [DONE]"), {}, "a valid JSON object"),
         (CHAT + CHAT, {}, "the end of the body"),
         (b"data: " + b"[" * 100_000 + b"\n\n", {}, "a valid JSON object"),
         (b"", {}, "found nothing"),
@@ -129,6 +131,29 @@ def test_no_cut_passes(dialect):
 )
 def test_the_envelope(body, head, words):
     assert words in faults("openai-chat", body, **head)[0]
+
+
+@pytest.mark.parametrize(
+    "keep_alive", [b"data:", b"data: ", b"event: ping", b"retry: 100", b"id: 1"]
+)
+def test_an_event_with_no_data_fails_where_the_official_client_raises(keep_alive):
+    for dialect in ("openai-chat", "openai-responses", "gemini"):
+        (fault,) = faults(dialect, keep_alive + b"\n\n" + Wire(dialect).body)
+        assert fault.startswith("frame 1: ")
+        assert "official client" in fault
+    assert faults("anthropic", keep_alive + b"\n\n" + Wire("anthropic").body) == []
+
+
+def test_a_comment_fails_in_chat_only_after_an_event_id():
+    numbered = b"id: 1\n" + CHAT
+    assert faults("openai-chat", numbered) == []
+    assert "frame 2" in faults("openai-chat", numbered.replace(b"\n\n", b"\n\n: hi\n\n", 1))[0]
+
+
+@pytest.mark.parametrize("start", [b": hi\n\ndata: ", b"event: message\ndata: ", b"data:"])
+def test_gemini_takes_only_plain_data_lines(start):
+    (fault,) = faults("gemini", Wire("gemini").body.replace(b"data: ", start, 1))
+    assert 'only "data: "' in fault
 
 
 def test_a_damaged_aws_frame():

@@ -93,6 +93,11 @@ def _server_sent(frame: bytes, is_ended: bool, rules: Rules) -> Iterator[Payload
     for field, _ in lines:
         if field not in _SSE_FIELDS:
             rules.fault("", "a line that begins with data: or event:", _text(field))
+    if not rules.ended:
+        rules.lines(frame)
+    for field, value in lines:
+        if field != b"data" and _text(value).encode() != value:  # data is parsed later
+            rules.fault("", "valid UTF-8", _text(value))
     data = b"\n".join(value for field, value in lines if field == b"data")
     if data:
         if not is_ended and not rules.ended:

@@ -121,7 +121,7 @@ def _check_stream(rules: Rules, body: bytes, envelope: Envelope) -> None:
 
 
 def _check_payload(rules: Rules, payload: Payload) -> None:
-    if payload.data.strip() == b"[DONE]":
+    if payload.data.rstrip() == b"[DONE]":
         if not rules.ended:  # gateways send one after any dialect's ending
             rules.done_marker()
     elif rules.ended:

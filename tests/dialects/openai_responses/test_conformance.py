@@ -63,3 +63,15 @@ def test_a_field_that_openai_added_lately_is_only_wanted():
     wire = Wire(D, False).put("", "usage.input_tokens_details.cache_write_tokens", GONE)
     assert wire.says("cache_write_tokens", "warning")
     assert wire.found() == []
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("response.output[2].id", GONE),
+        ("response.output[2].arguments", '{"city": "Rome"}'),
+        ("response.output[1].content[0].text", ""),
+    ],
+)
+def test_the_last_event_repeats_what_was_streamed(path, value):
+    assert_field_is_blamed(D, END, path, value)

@@ -131,6 +131,13 @@ class GeminiRules(Rules):
                     self._call(part["functionCall"], f"{where}.functionCall")
             self._finished[index] = self._finished.get(index) or "finishReason" in candidate
 
+    def lines(self, frame: bytes) -> None:
+        # The official client parses any other line as JSON, even a comment, and raises.
+        for line in frame.splitlines():
+            if not line.startswith(b"data: ") or frame.strip() == b"data:":
+                expected = 'only "data: " and JSON, which is all that the official client reads'
+                self.fault("", expected, line.decode(errors="replace"))
+
     def done_marker(self) -> None:
         self.fault("", "JSON, since the official client parses every event", "[DONE]")
 

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 from ...model.blocks import JSONObject
 from ..rules.base import Rules
 from ..rules.departures import NOTHING, Departures
-from ..rules.openai import OpenAIError
+from ..rules.openai import OpenAIRules
 from ..rules.shapes import Count, Name, Shape, Tagged
 
 _FinishReason: TypeAlias = Literal[
@@ -110,10 +110,9 @@ class _Chunk(Shape):
     usage: _Usage | None = None
 
 
-class ChatRules(Rules):
+class ChatRules(OpenAIRules):
     """Chunks of one id, in which each choice has a role, then content, then a finish reason."""
 
-    error_shape = OpenAIError
     last_event = "data: [DONE]"
 
     def __init__(self, departures: Departures) -> None:

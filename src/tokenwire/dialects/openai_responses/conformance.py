@@ -6,9 +6,8 @@ from typing import Any, Literal, TypeAlias
 import attrs
 
 from ...model.blocks import JSONObject
-from ..rules.base import Rules
 from ..rules.departures import Departures
-from ..rules.openai import OpenAIError
+from ..rules.openai import OpenAIRules
 from ..rules.shapes import Count, Name, Other, Shape, Tagged, Wanted, shape
 
 _ItemStatus: TypeAlias = Literal["in_progress", "completed", "incomplete"]
@@ -176,10 +175,9 @@ class _Parts:
     deltas: dict[tuple[str, int], list[str]] = attrs.Factory(lambda: collections.defaultdict(list))
 
 
-class ResponsesRules(Rules):
+class ResponsesRules(OpenAIRules):
     """Each item and part is added, filled and done, and the last event repeats all the items."""
 
-    error_shape = OpenAIError
     last_event = "response.completed, response.incomplete or response.failed"
 
     def __init__(self, departures: Departures) -> None:
@@ -187,6 +185,7 @@ class ResponsesRules(Rules):
         self._sequence = -1
         self._id: str | None = None
         self._added: list[JSONObject] = []
+        self._done: dict[int, JSONObject] = {}
         self._parts: dict[int, _Parts] = collections.defaultdict(_Parts)
 
     def reply(self, body: JSONObject) -> None:
@@ -234,7 +233,15 @@ class ResponsesRules(Rules):
             )
             return
         for position, (added, item) in enumerate(zip(self._added, output, strict=True)):
-            self._same_item(f"response.output[{position}]", added, item)
+            path = f"response.output[{position}]"
+            self._same_item(path, added, item)
+            if "id" in added and "id" not in item:
+                self.fault(f"{path}.id", "the one that the item was added with")
+            # Some clients act on the done event and some on this, so the two must agree.
+            done = _said_in(self._done.get(position, {}))
+            for field, value in _said_in(item).items():
+                if done.get(field, value) != value:
+                    self.fault(f"{path}.{field}", "what response.output_item.done gave", value)
 
     def _same_item(self, path: str, added: JSONObject, item: JSONObject) -> None:
         """The official stream helper raises if an item's identity changes."""
@@ -255,6 +262,7 @@ class ResponsesRules(Rules):
         if block is None:
             return
         del self.blocks[index]
+        self._done[index] = item
         self._same_item("item", block.start, item)
         deltas = self._parts.pop(index, _Parts()).deltas
         if "arguments" in item:
@@ -310,3 +318,12 @@ class ResponsesRules(Rules):
                 self.fault(path + field, f'an object, since the status is "{word}"')
         usage = response.get("usage", {})
         self.total(usage, f"{path}usage", "total_tokens", "input_tokens", "output_tokens")
+
+
+def _said_in(item: JSONObject) -> dict[str, str]:
+    """An item's arguments and answer text, by their paths in it."""
+    said = {"arguments": item["arguments"]} if "arguments" in item else {}
+    for position, part in enumerate(item.get("content", [])):
+        if part.get("type") == "output_text" and "text" in part:
+            said[f"content[{position}].text"] = part["text"]
+    return said

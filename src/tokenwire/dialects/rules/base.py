@@ -78,6 +78,9 @@ class Rules:
         self.fit(body, self.error_shape)
         self.ended = True
 
+    def lines(self, frame: bytes) -> None:
+        """Judge the lines of a server-sent event, for clients that take less than the standard."""
+
     def done_marker(self) -> None:
         """Judge `data: [DONE]` before the stream has ended."""
         if not self.has_failed:
