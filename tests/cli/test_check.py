@@ -102,7 +102,7 @@ WRITTEN_CALL = '<tool_call>{"name": "get_weather", "arguments": {"city": "Paris"
         ("text", Reply(ANSWER, Cut()), "fault", "ended"),
         ("text", ErrorStatus(500), "fault", "500"),
         ("unstreamed", ErrorStatus(400), "fault", "400"),
-        ("unstreamed", ErrorStatus(429), "skipped", "429"),
+        ("several calls", says(ToolCall("c", "n" * 999, {})), "model", "nnn...({})"),
         ("usage", says("It is Paris.", usage=()), "fault", "does not count"),
         ("usage", says("It is Paris.", usage=(5, 8)), "warning", "20 unstreamed"),
         ("token limit", says("Once upon", usage=(20, 16)), "fault", 'it says "stop"'),
@@ -127,6 +127,7 @@ WRITTEN_CALL = '<tool_call>{"name": "get_weather", "arguments": {"city": "Paris"
         ("required call", says("Bye."), "fault", "required"),
         ("required call", says("Bye.", stop=CUT), "warning", "in place of"),
         ("unknown model", ANSWER, "warning", "does not exist"),
+        ("unknown model", ErrorStatus(401), "pass", "401"),
         ("bad request", ANSWER, "fault", "gave an answer"),
         ("bad request", ErrorStatus(500), "fault", "500"),
         ("long prompt", says("OK", usage=(1024, 1)), "fault", "cut to 1,024 tokens"),
@@ -138,7 +139,7 @@ WRITTEN_CALL = '<tool_call>{"name": "get_weather", "arguments": {"city": "Paris"
 def test_each_planted_fault_is_found_and_laid_at_the_right_door(name, reply, outcome, words):
     result = check({name: reply}, "--json")
     found = rows(result)
-    assert {n: row["outcome"] for n, row in found.items() if row["outcome"] != "pass"} == {
+    assert {n: row["outcome"] for n, row in found.items()} == dict.fromkeys(RIGHT, "pass") | {
         name: outcome
     }
     assert words in found[name]["detail"]
@@ -179,7 +180,8 @@ def test_a_stall_or_a_flood_ends_only_its_own_check():
     flood = Raw([b": " + b"x" * 100_000 + b"\n\n"] * 200)
     found = rows(check({"thinking": Stall(), "one call": flood}, "--json", "--timeout", 1.5))
     assert "took over" in found["thinking"]["detail"]
-    assert found["one call"]["outcome"] == "fault"
+    assert (found["thinking"]["outcome"], found["thinking"]["departures"]) == ("blocked", [])
+    assert (found["one call"]["outcome"], found["one call"]["form"]) == ("fault", "skipped")
     assert found["several calls"]["outcome"] == "pass"
 
 
@@ -189,6 +191,44 @@ def test_an_echoed_key_is_not_shown(options):
     result = check({"usage": echo, "text": says(f"Paris {'x' * 40} {KEY}")}, *options)
     assert "no such key" in result.out
     assert KEY[:6] not in result.out + result.err
+
+
+def test_a_key_is_not_shown_from_a_header_an_escape_or_the_next_request(monkeypatch):
+    key = "dummy/0123456789="
+    monkeypatch.setenv("CHECK_KEY", key)
+    body = encode("openai-chat", ANSWER)
+    planted = {
+        "text": body.replace(b"chat.completion.chunk", rb"dummy\/0123456789="),
+        "usage": Raw(body, headers={"content-type": f"text/{key}"}),
+        "one call": says(key, PARIS),
+    }
+    result = check(planted, "--json")
+    assert [rows(result)[name]["form"] for name in planted] == ["fault", "fault", "pass"]
+    assert "0123456789" not in result.out + result.err
+
+
+@pytest.mark.parametrize("status", [401, 429, 503])
+def test_a_server_that_turns_checks_away_does_not_pass(status):
+    result = check({"one call": ErrorStatus(status), "long prompt": ErrorStatus(status)})
+    assert result.status == 5
+    assert "one call         blocked  ok" in result.out
+    assert result.out.endswith("faults 0, warnings 0, but 2 of 16 checks were blocked\n")
+
+
+@pytest.mark.parametrize(
+    ("silence", "status", "blocked"), [(NoResponse(), 1, 12), (Stall(), 7, 14)]
+)
+def test_nothing_more_is_sent_to_a_server_that_has_gone(silence, status, blocked):
+    with FakeProvider("openai-chat", [ANSWER, ANSWER, *[silence] * 14]) as fake:
+        result = run(*command(fake.url), "--json", "--timeout", 1.5)
+    assert (result.status, result.lines[0]["blocked"]) == (status, blocked)
+    assert [name for name, row in rows(result).items() if row["request"]] == list(RIGHT)[:4]
+
+
+def test_a_missing_content_type_is_a_warning():
+    bare = Raw(encode("openai-chat", ANSWER), headers={"content-type": ""})
+    (departure,) = rows(check({"usage": bare}, "--json"))["usage"]["departures"]
+    assert (departure["severity"], "Content-Type" in departure["text"]) == ("warning", True)
 
 
 @pytest.mark.parametrize(("first", "status"), [(ErrorStatus(401), 5), (NoResponse(), 8)])

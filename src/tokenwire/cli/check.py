@@ -5,13 +5,15 @@ import sys
 from typing import TYPE_CHECKING, Self
 
 from ..calls.policy import Retry, Timeouts
+from ..calls.redaction import is_placeholder
+from ..captures.redact import Secrets
 from ..conformance.battery import DEFAULT_LONG_PROMPT, DEFAULT_MAX_TOKENS, Battery, Exchange
 from ..conformance.probes import Probe
 from ..model.errors import LimitError, StreamError
 from ..model.http import HTTPRequest
 from ..model.message import Message
 from .chat import add_provider_arguments, provider_from
-from .exits import Exit
+from .exits import Exit, exit_for
 from .inputs import above_zero, positive
 from .output.lines import print_json
 from .output.results import ResultTable
@@ -49,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.epilog = (
         "exit status: 0 no fault, 1 the server has a fault, 2 bad arguments; "
-        "5, 7 or 8 if the first request was refused, timed out or got no response"
+        "5, 7 or 8 if a check was blocked by a refusal or a timeout, or no server answered"
     )
 
 
@@ -58,14 +60,15 @@ def run(args: argparse.Namespace) -> int:
 
     battery = Battery(provider_from(args), max_tokens=args.max_tokens, long_prompt=args.long_prompt)
     table = ResultTable(battery.provider, None if args.json else sys.stdout)
-    once, timeouts = Retry(max_retries=0), Timeouts(total=args.timeout)
+    once = Retry(max_retries=0)
+    timeouts = Timeouts(first_content=args.timeout, stall=args.timeout, total=args.timeout)
     with Client(battery.provider, retry=once, timeouts=timeouts) as client:
         for probe in battery.probes():
             table.add(battery.skipped(probe) or battery.judge(probe, _send(client, probe)))
     if args.json:
         print_json(table.as_json())
     table.finish()
-    return Exit.CHECK_FAILED if table.count("fault") else Exit.COMPLETE
+    return Exit.CHECK_FAILED if table.count("fault") else exit_for(battery.obstacle)
 
 
 def _send(client: "Client", probe: Probe) -> Exchange:
@@ -75,7 +78,9 @@ def _send(client: "Client", probe: Probe) -> Exchange:
         reply = client.complete(probe.request, stream=probe.stream, record=seen)
     except StreamError as error:
         reply = error
-    return Exchange(seen.request, seen.status, seen.headers, bytes(seen.body), reply)
+    keys = [key for key in seen.request.secrets() if not is_placeholder(key)]
+    spellings = sorted((form.decode() for form in Secrets(keys).forms), key=len, reverse=True)
+    return Exchange(seen.request, seen.status, seen.headers, bytes(seen.body), reply, spellings)
 
 
 class _LastAttempt:

@@ -7,7 +7,7 @@
 Some probes are made from earlier replies, so judge each before you take the next.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,9 @@ from ..dialects.rules.base import ENDED_WITHOUT, exact_json
 from ..dialects.rules.departures import Departure
 from ..model.errors import (
     EXCERPT_BYTES,
+    DeadlineError,
     ErrorKind,
+    LimitError,
     MalformedError,
     ProviderError,
     RequestError,
@@ -37,6 +39,8 @@ DEFAULT_MAX_TOKENS = 2048
 DEFAULT_LONG_PROMPT = 10_000
 _PASSING_TROUBLES = (ErrorKind.RATE_LIMITED, ErrorKind.QUOTA_EXHAUSTED, ErrorKind.OVERLOADED)
 _CANNOT_START = (*_PASSING_TROUBLES, ErrorKind.AUTH, ErrorKind.NOT_FOUND)
+_MOST_SILENCES = 2
+"""After this many requests in a row time out or get no response, the server is taken to be gone."""
 
 
 @attrs.frozen
@@ -48,6 +52,8 @@ class Exchange:
     headers: dict[str, str] = attrs.field(repr=False)
     body: bytes = attrs.field(repr=False)
     reply: Message | StreamError
+    secrets: Sequence[str] = attrs.field(repr=False)
+    """The request's credentials, in each way that an echo might spell them."""
 
 
 @attrs.frozen
@@ -87,6 +93,9 @@ class Battery:
         self._max_tokens = max_tokens
         self._long_prompt = long_prompt
         self._replies: dict[str, Message] = {}
+        self._silences = 0
+        self.obstacle: StreamError | None = None
+        """The first error that blocked a probe. A run that has one is no proof of a good server."""
 
     def probes(self) -> Iterator[Probe]:
         """Each probe in turn."""
@@ -95,7 +104,9 @@ class Battery:
         yield from self._error_probes()
 
     def skipped(self, probe: Probe) -> Result | None:
-        """The result of a probe that this provider cannot send, or `None` if it can."""
+        """The result of a probe that cannot be sent, or `None` if it can."""
+        if self._silences >= _MOST_SILENCES:
+            return Result(probe.name, "blocked", "not sent, as the server has stopped answering")
         try:
             dropped = self.provider.build(probe.request, stream=probe.stream).dropped
         except RequestError as error:
@@ -121,24 +132,40 @@ class Battery:
             if probe.name == "text" and (status is None or cannot_start):
                 raise reply
             outcome, detail, evidence = _judge_failure(probe, reply)
-        secrets = exchange.request.secrets()
+            if outcome == "blocked" and self.obstacle is None:
+                self.obstacle = reply
+        is_silent = status is None or isinstance(reply, DeadlineError)
+        self._silences = self._silences + 1 if is_silent else 0
+        secrets = exchange.secrets
         # A quotation that was cut short may stop in the middle of one.
         detail = "...".join(without_secrets(part, secrets) for part in detail.split("..."))
-        body = without_secrets(exchange.body.decode("latin-1"), secrets).encode("latin-1")
-        departures = self._form_departures(probe, exchange, body)
-        form = _worst(departures)
+        body = _bytes_without_secrets(exchange.body, secrets)
+        departures: list[Departure] = []
+        form: Outcome = "skipped"
+        # The form of a response cannot be judged if none came, or if we gave up on it part way.
+        if status is not None and not isinstance(reply, DeadlineError | LimitError):
+            departures = self._form_departures(probe, exchange, status, body)
+            form = _worst(departures)
         if outcome == "fault" or outcome == "warning":
             offset = _excerpt_start(body, evidence)
             raw = body[offset : offset + EXCERPT_BYTES]
             departures.insert(0, Departure(outcome, detail, offset=offset, raw=raw))
-        sent = exchange.request.body
+        # The second turn sends the server's own words back to it.
+        sent = _bytes_without_secrets(exchange.request.body, secrets)
         return Result(probe.name, outcome, detail, form, tuple(departures), sent, status, body)
 
-    def _form_departures(self, probe: Probe, exchange: Exchange, body: bytes) -> list[Departure]:
-        name, status, headers = self._dialect.name, exchange.status, exchange.headers
-        if status is None:
-            return [Departure("fault", "no response came")]
-        departures = check_response(name, body, status=status, headers=headers, stream=probe.stream)
+    def _form_departures(
+        self, probe: Probe, exchange: Exchange, status: int, body: bytes
+    ) -> list[Departure]:
+        headers = {
+            name: without_secrets(value, exchange.secrets)
+            for name, value in exchange.headers.items()
+        }
+        departures = check_response(
+            self._dialect.name, body, status=status, headers=headers, stream=probe.stream
+        )
+        if not headers.get("content-type"):
+            departures.append(Departure("warning", "the response has no Content-Type"))
         if isinstance(exchange.reply, MalformedError):
             # The client hung up at that frame, so the server is not to blame for the rest.
             read = [found for found in departures if found.offset <= exchange.reply.offset]
@@ -203,6 +230,10 @@ class Battery:
         yield Probe("long prompt", long, judge, judge_refusal=probes.long_prompt_refused)
 
 
+def _bytes_without_secrets(data: bytes, secrets: Sequence[str]) -> bytes:
+    return without_secrets(data.decode("latin-1"), secrets).encode("latin-1")
+
+
 def _excerpt_start(body: bytes, evidence: str | None) -> int:
     """Near the last of the evidence, or else near the end, where the stop reason and counts are."""
     place = body.rfind(evidence.encode()) if evidence else -1
@@ -218,9 +249,13 @@ def _worst(departures: list[Departure]) -> Outcome:
 
 
 def _judge_failure(probe: Probe, error: StreamError) -> Verdict:
+    if isinstance(error, DeadlineError):  # a slow model looks the same as a server that hangs
+        return Verdict("blocked", str(error))
     if isinstance(error, ProviderError):
-        if error.kind in _PASSING_TROUBLES:
-            return Verdict("skipped", str(error))
+        # Gateways say 401 for a model that is not on the key's list.
+        has_lost_key = error.status == 401 and probe.name != "unknown model"
+        if error.kind in _PASSING_TROUBLES or has_lost_key:
+            return Verdict("blocked", str(error))
         if 400 <= error.status < 500:
             if probe.judge_refusal is None:
                 return Verdict("skipped", str(error))

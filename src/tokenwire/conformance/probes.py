@@ -20,8 +20,11 @@ from ..model.errors import ErrorKind, ProviderError
 from ..model.message import Message, StopReason
 from ..model.request import JSONOutput, Request, Tool, tool_result, user
 
-Outcome: TypeAlias = Literal["pass", "fault", "warning", "model", "skipped"]
-"""A "fault" or "warning" is the server's. "model" means that the model gave nothing to judge by."""
+Outcome: TypeAlias = Literal["pass", "fault", "warning", "model", "skipped", "blocked"]
+"""A "fault" or "warning" is the server's. "model" means that the model gave nothing to judge by.
+
+A "skipped" probe does not apply to this server. A "blocked" one does, but could not be made.
+"""
 
 
 class Verdict(NamedTuple):
@@ -133,7 +136,7 @@ def calls(dialect: Dialect, cities: list[str], reply: Message) -> Verdict:
         expected = dialect.load_writer().stop_words[StopReason.TOOL_CALLS]
         if reply.raw_stop_reason != expected:
             return _wrong_ending(reply, f"a turn with a call ends in {shown(expected)}")
-    made = ", ".join(f"{call.name}({shown(call.arguments)})" for call in reply.tool_calls[:3])
+    made = ", ".join(map(_call_in_words, reply.tool_calls[:3]))
     asked = [str(c.arguments.get("city")) for c in reply.tool_calls if c.name == WEATHER.name]
     if all(any(city in given for given in asked) for city in cities):
         return Verdict("pass", made)
@@ -227,6 +230,11 @@ def rightly_refused(error: ProviderError) -> Verdict:
 def wrongly_refused(error: ProviderError) -> Verdict:
     """For a request that every server ought to take."""
     return Verdict("fault", str(error))
+
+
+def _call_in_words(call: ToolCall) -> str:
+    name = call.name if call.name == WEATHER.name else shown(call.name)
+    return f"{name}({shown(call.arguments)})"
 
 
 def _wrong_ending(reply: Message, truth: str) -> Verdict:

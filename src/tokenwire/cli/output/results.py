@@ -14,6 +14,7 @@ _OUTCOMES: dict[str, tuple[str, Style]] = {
     "warning": ("warning", "yellow"),
     "model": ("model", "cyan"),
     "skipped": ("skipped", "dim"),
+    "blocked": ("blocked", "yellow"),
 }
 
 
@@ -53,7 +54,10 @@ class ResultTable:
                 print_rows(list(departure_rows(departures)), self._stream)
         faults, warnings = self.count("fault"), self.count("warning")
         summary = f"\n{self._provider.dialect}: faults {faults}, warnings {warnings}"
-        self._print(summary, "red" if faults else "green")
+        blocked = self._count_blocked()
+        if blocked:
+            summary += f", but {blocked} of {len(self._results)} checks were blocked"
+        self._print(summary, "red" if faults or blocked else "green")
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -61,8 +65,12 @@ class ResultTable:
             "model": self._provider.model,
             "faults": self.count("fault"),
             "warnings": self.count("warning"),
+            "blocked": self._count_blocked(),
             "checks": [_result_json(result) for result in self._results],
         }
+
+    def _count_blocked(self) -> int:
+        return sum(result.outcome == "blocked" for result in self._results)
 
     def _cell(self, outcome: str) -> str:
         assert self._stream is not None
