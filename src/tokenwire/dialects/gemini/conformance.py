@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from ...model.blocks import JSONObject
 from ..rules.base import Rules
-from ..rules.findings import Findings
+from ..rules.departures import Departures
 from ..rules.shapes import Count, Name, Shape
 
 _FinishReason: TypeAlias = Literal[
@@ -101,8 +101,8 @@ class GeminiRules(Rules):
     last_event = "a finishReason for each candidate"
     takes_bare_errors = True
 
-    def __init__(self, findings: Findings) -> None:
-        super().__init__(findings)
+    def __init__(self, departures: Departures) -> None:
+        super().__init__(departures)
         self._finished: dict[int, bool] = {}
         self._is_blocked = self._call_continues = False
 
@@ -130,6 +130,13 @@ class GeminiRules(Rules):
                 if "functionCall" in part:
                     self._call(part["functionCall"], f"{where}.functionCall")
             self._finished[index] = self._finished.get(index) or "finishReason" in candidate
+
+    def lines(self, frame: bytes) -> None:
+        # The official client parses any other line as JSON, even a comment, and raises.
+        for line in frame.splitlines():
+            if not line.startswith(b"data: ") or frame.strip() == b"data:":
+                expected = 'only "data: " and JSON, which is all that the official client reads'
+                self.fault("", expected, line.decode(errors="replace"))
 
     def done_marker(self) -> None:
         self.fault("", "JSON, since the official client parses every event", "[DONE]")
