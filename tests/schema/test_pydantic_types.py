@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import functools
 import json
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,7 +15,7 @@ import pydantic
 import pydantic.v1
 import pytest
 from pydantic import BaseModel, Field
-from typing_extensions import Doc, TypeAliasType
+from typing_extensions import Doc, TypeAliasType, TypedDict
 
 from tokenwire import Image, RequestError, Tool, tool_result
 from tokenwire.tools.functions import bind_tools
@@ -242,3 +243,82 @@ def test_a_model_in_a_result_is_json_as_pydantic_writes_it():
             {"seats": [{"row": 1}], "ticket": None},
         ]
         assert [type(part) for part in others] == more
+
+
+Cents = Annotated[int, pydantic.AfterValidator(lambda euros: euros * 100)]
+
+
+class Price(BaseModel):
+    n: int
+
+    @pydantic.model_validator(mode="after")
+    def in_cents(self):
+        self.n *= 100
+        return self
+
+
+@dataclasses.dataclass
+class Bill:
+    total: Cents
+
+
+class Renamed(TypedDict):
+    n: Annotated[int, Field(alias="count")]
+
+
+def called(tool, **arguments):
+    return tool.function(**tool.keywords(arguments))
+
+
+@pytest.mark.parametrize(
+    ("hint", "value", "expected"),
+    [
+        (Cents, 7, 700),
+        (list[Cents] | None, [7], [700]),
+        (Bill, {"total": 7}, Bill(700)),
+        (Price, {"n": 7}, Price(n=7)),
+        (Renamed, {"count": 7}, {"n": 7}),
+        (pydantic.Json[list[int]], "[7]", [7]),
+        (tuple[Seat, Cents], [{"row": 1}, 7], (Seat(1), 700)),
+        (datetime.date, "2027-01-02", DAY),
+    ],
+)
+def test_under_validate_call_a_validator_runs_once(hint, value, expected):
+    @pydantic.validate_call(config={"arbitrary_types_allowed": True})
+    def function(x: hint):
+        return x
+
+    assert called(bound(function), x=value) == expected
+
+
+def test_validate_call_keeps_its_aliases_and_settings_however_it_is_wrapped():
+    def pay(self, n: Cents = Field(3, alias="count"), note: str = ""):  # noqa: B008
+        return n, note
+
+    checked = pydantic.validate_call(pay, config={"str_to_upper": True})
+
+    class Till:
+        __call__ = checked
+
+    @functools.wraps(checked)
+    def decorated(*arguments, **keywords):
+        return checked(*arguments, **keywords)
+
+    for function in Till(), Till().__call__, functools.partial(decorated, None):
+        by_hand = bind_tools({"f": function}, [Tool("f")])["f"]
+        for tool in bound(function), by_hand:
+            assert called(tool, count=7, note="a") == (700, "A")
+            assert called(tool) == (3, "")
+
+
+def test_under_validate_call_no_constraint_is_dropped():
+    @pydantic.validate_call
+    def checked_by_us(x: Annotated[int, msgspec.Meta(ge=1)]): ...
+
+    @pydantic.validate_call
+    def checked_by_neither(x: Annotated[Cents, msgspec.Meta(ge=1)]): ...
+
+    with pytest.raises(msgspec.ValidationError, match="at least 1"):
+        bound(checked_by_us).keywords({"x": 0})
+    with pytest.raises(RequestError, match="does not check msgspec"):
+        bound(checked_by_neither)

@@ -52,6 +52,8 @@ class Describer:
     def __init__(self) -> None:
         self.definitions: Definitions = {}
         self._named: list[tuple[Any, Shape]] = []
+        self._has_met_pydantic = False
+        """Whether a hint held something that pydantic cannot safely apply a second time."""
 
     def shape(self, hint: Any) -> Shape:
         """The shape of any hint."""
@@ -74,12 +76,18 @@ class Describer:
             return self._class_shape(hint, origin)
         raise Unsupported(f"{hint!r} is not a type that JSON can hold")
 
-    def keywords(self, members: Iterable[Member], described: Mapping[str, str]) -> Shape:
-        """The shape of an object that loads as keywords. `described` is from a docstring."""
+    def keywords(
+        self, members: Iterable[Member], described: Mapping[str, str], *, validated: bool = False
+    ) -> Shape:
+        """The shape of an object that loads as keywords. `described` is from a docstring.
+
+        `validated` says that the keywords are for a function under pydantic's `validate_call`.
+        """
+        slot = self._validated_slot if validated else self._slot
         slots = []
         for member in members:
             try:
-                slots.append(self._slot(member, described.get(member.name or "")))
+                slots.append(slot(member, described.get(member.name or "")))
             except Unsupported as error:
                 raise Unsupported(f"{member.key}: {error}") from None
         return record(slots, self.definitions)
@@ -98,15 +106,27 @@ class Describer:
         return root | {"$defs": used} if used else root
 
     def _slot(self, member: Member, description: str | None) -> Slot:
-        hint, markers = _underlying(member.hint), []
-        if get_origin(hint) is Annotated:
-            hint, markers = hint.__origin__, list(hint.__metadata__)
-        if is_field(member.default):
-            markers.append(member.default)
-        demands = read_markers(markers)
-        if description:
-            demands.keywords.setdefault("description", description)
+        hint, demands = _demands_of(member, description)
+        if any(field.validation_alias for field in demands.fields):
+            self._has_met_pydantic = True
         return slot_for(member, self._marked(hint, demands), demands.fields)
+
+    def _validated_slot(self, member: Member, description: str | None) -> Slot:
+        """`validate_call` applies aliases, defaults and validators, so we must not do so too."""
+        hint, demands = _demands_of(member, description)
+        trial = Describer()
+        trial._marked(hint, demands)
+        if trial._has_met_pydantic:
+            from .pydantic_types import unchecked_shape  # it imports pydantic, as the user has
+
+            shape = unchecked_shape(
+                member.hint, hint, demands.constraints, self.definitions, self._foreign_shape
+            )
+            shape = _with_keywords(shape, demands.keywords)
+        else:
+            shape = self._marked(hint, demands)
+        slot = slot_for(member, shape, demands.fields)
+        return slot._replace(name=slot.key, default_field=None)
 
     def _marked(self, hint: Any, demands: Demands) -> Shape:
         constraints = demands.constraints
@@ -119,10 +139,7 @@ class Describer:
             shape = self._pydantic_shape(hint, constraints)
         else:
             shape = self._constrained(hint, ours)
-        keywords = dict(demands.keywords)
-        if "description" in keywords and "description" in shape.schema:
-            keywords["description"] += "\n" + shape.schema["description"]
-        return shape.stating(keywords) if keywords else shape
+        return _with_keywords(shape, demands.keywords)
 
     def _constrained(self, hint: Any, constraints: list[tuple[str, Any]]) -> Shape:
         hint = _underlying(hint)
@@ -184,6 +201,7 @@ class Describer:
     def _pydantic_shape(self, hint: Any, constraints: list[tuple[str, Any]]) -> Shape:
         from .pydantic_types import pydantic_shape  # it imports pydantic, as the user has
 
+        self._has_met_pydantic = True
         return pydantic_shape(hint, constraints, self.definitions, self._foreign_shape)
 
     def _foreign_shape(self, cls: type) -> Shape:
@@ -213,6 +231,26 @@ class Describer:
 def plain_name(hint: Any) -> str:
     """A type's name, in the characters that every vendor takes."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", getattr(hint, "__name__", "output"))
+
+
+def _demands_of(member: Member, description: str | None) -> tuple[Any, Demands]:
+    """A member's bare hint, and what its markers and its `Field` ask for."""
+    hint, markers = _underlying(member.hint), []
+    if get_origin(hint) is Annotated:
+        hint, markers = hint.__origin__, list(hint.__metadata__)
+    if is_field(member.default):
+        markers.append(member.default)
+    demands = read_markers(markers)
+    if description:
+        demands.keywords.setdefault("description", description)
+    return hint, demands
+
+
+def _with_keywords(shape: Shape, keywords: JSONSchema) -> Shape:
+    if "description" in keywords and "description" in shape.schema:
+        joined = keywords["description"] + "\n" + shape.schema["description"]
+        keywords = keywords | {"description": joined}
+    return shape.stating(keywords) if keywords else shape
 
 
 def _underlying(hint: Any) -> Any:

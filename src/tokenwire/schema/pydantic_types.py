@@ -45,6 +45,32 @@ def pydantic_shape(
 
     `describe` gives the shape of a class that pydantic does not know. Raises `Unsupported`.
     """
+    schema, checker = _described(hint, constraints, definitions, describe)
+    return Shape(schema, checker.load)
+
+
+def unchecked_shape(
+    declared: Any,
+    hint: Any,
+    constraints: list[tuple[str, Any]],
+    definitions: Definitions,
+    describe: Callable[[type], Shape],
+) -> Shape:
+    """As `pydantic_shape`, but a value is only made ready for `validate_call` to check.
+
+    `declared` is the parameter's hint with its markers, as `validate_call` sees it.
+    """
+    _refuse_msgspec_markers(declared, set())
+    schema, checker = _described(hint, constraints, definitions, describe)
+    return Shape(schema, checker.prepare)
+
+
+def _described(
+    hint: Any,
+    constraints: list[tuple[str, Any]],
+    definitions: Definitions,
+    describe: Callable[[type], Shape],
+) -> tuple[JSONSchema, "_Checker"]:
     markers = [_as_marker(name, limit) for name, limit in constraints]
     try:
         _refuse_msgspec_markers(hint, set())
@@ -60,7 +86,7 @@ def pydantic_shape(
     for choice in choices_of(schema) or [schema]:
         _refuse_misplaced(constraints, resolved(choice, definitions | own))
     definitions.update(own)
-    return Shape(schema, checker.load)
+    return schema, checker
 
 
 class _Checker:
@@ -96,18 +122,22 @@ class _Checker:
         self._definitions = {name + suffix: schema for name, schema in own.items()}
         return self._filled(self._root), self._filled(self._definitions)
 
-    def load(self, value: Any, tried: Tried) -> Any:
-        """See `Shape.load`."""
+    def prepare(self, value: Any, tried: Tried) -> Any:
+        """A copy of a value, as pydantic is to see it. Raises `Mismatch`."""
         if resolved(self._root, self._definitions).get("type") == "object":
             value = coerced(value, dict)
-        prepared = self._prepared(value, self._root, tried)
+        return self._prepared(value, self._root, tried)
+
+    def load(self, value: Any, tried: Tried) -> Any:
+        """See `Shape.load`."""
+        prepared = self.prepare(value, tried)
         try:
             if self._foreign:
                 return self._adapter.validate_python(prepared)
             # Only as JSON does a strict model take a date from a string.
             return self._adapter.validate_json(json.dumps(prepared))
         except pydantic.ValidationError as error:
-            problems = [_problem(details, value) for details in error.errors()]
+            problems = [_problem(details, prepared) for details in error.errors()]
             raise Mismatch(problems) from error
         except TypeError as error:  # a constraint that pydantic finds out of place only now
             raise Mismatch([Problem(str(error))]) from error

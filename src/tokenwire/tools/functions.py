@@ -15,7 +15,7 @@ from ..schema.errors import Mismatch, Problem
 from ..schema.markers import is_field
 from ..schema.records import field_default
 from ..schema.shapes import Shape
-from .signatures import Function, signature_of, unwrapped
+from .signatures import Function, signature_of, unwrapped, validates_itself
 
 Functions: TypeAlias = Iterable[Function] | Mapping[str, Function]
 
@@ -97,6 +97,8 @@ def _is_generator(function: Function) -> bool:
 
 def _with_field_defaults(function: Function, keywords: JSONObject) -> JSONObject:
     """Even under a schema written by hand, a function must never get a `Field` for a value."""
+    if validates_itself(function):
+        return keywords
     try:
         parameters = inspect.signature(function).parameters
     except ValueError:  # some built-in functions have no signature

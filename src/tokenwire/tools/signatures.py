@@ -57,6 +57,15 @@ def unwrapped(function: Function) -> tuple[Function, frozenset[str]]:
     return function, frozenset(fixed)
 
 
+def validates_itself(function: Function) -> bool:
+    """Whether pydantic's `validate_call` will check the arguments that this is called with."""
+    while True:
+        function = inspect.unwrap(function, stop=lambda f: _is_partial(f) or _is_validator(f))
+        if not isinstance(function, functools.partial):
+            return _is_validator(function) or _is_validator(_routine(function))
+        function = function.func
+
+
 def signature_of(function: Function) -> Signature:
     """Raises `Unsupported`, or whatever looking up a hint in quotes raises."""
     holder: Any = function
@@ -83,18 +92,21 @@ def _read(function: Function) -> Signature:
     parameters = inspect.signature(function).parameters.values()
     offered = [parameter for parameter in parameters if parameter.name not in fixed]
     describer = Describer()
-    shape = describer.keywords(parameter_members(offered, _globals(inner)), docstring.described)
+    members = parameter_members(offered, _globals(inner))
+    shape = describer.keywords(members, docstring.described, validated=validates_itself(function))
     return Signature(docstring.prose, msgspec.json.encode(describer.document(shape.schema)), shape)
 
 
 def _globals(function: Function) -> dict[str, Any]:
     """Where the names in a function's hints are defined."""
-    code: Any = inspect.unwrap(function)
-    if isinstance(code, type):
-        code = code.__init__  # type: ignore[misc]
-    elif not inspect.isroutine(code):
-        code = code.__call__
-    return getattr(inspect.unwrap(code), "__globals__", {})
+    return getattr(inspect.unwrap(_routine(inspect.unwrap(function))), "__globals__", {})
+
+
+def _routine(function: Any) -> Any:
+    """The function or method that takes the arguments of a call."""
+    if isinstance(function, type):
+        return function.__init__  # type: ignore[misc]
+    return function if inspect.isroutine(function) else function.__call__
 
 
 def _declared(function: types.FunctionType) -> tuple[Any, ...]:
@@ -116,3 +128,7 @@ def _are_same(these: tuple[Any, ...], those: tuple[Any, ...]) -> bool:
 
 def _is_partial(function: Function) -> bool:
     return isinstance(function, functools.partial)
+
+
+def _is_validator(function: Function) -> bool:
+    return hasattr(function, "raw_function")  # which pydantic documents for `validate_call`
