@@ -2,8 +2,10 @@ import dataclasses
 import datetime
 import functools
 import gc
+import logging
+import uuid
 import weakref
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import pytest
@@ -227,3 +229,74 @@ def test_binding_keeps_no_function_alive():
     del merge, Note
     gc.collect()
     assert reference() is None
+
+
+class Option:
+    def __init__(self, default):
+        self.default = default
+
+
+@dataclasses.dataclass
+class Depends:
+    dependency: object
+
+
+@dataclasses.dataclass(slots=True)
+class Inject:
+    provider: object
+
+
+@dataclasses.dataclass
+class Sentinel:
+    name: str
+
+
+@dataclasses.dataclass
+class Settings:
+    default: int
+
+
+def defaulting(hint, default):
+    def function(x: hint = default): ...
+
+    return function
+
+
+@pytest.mark.parametrize(
+    ("hint", "default"),
+    [
+        (bool, Option(False)),
+        (Any, Option(...)),
+        (Any, Depends(print)),
+        (Arguments | None, Depends(None)),
+        (Annotated[str, "Who"], Inject(print)),
+        (bool, dataclasses.field(default=False)),
+        (bool, msgspec.field(default=False)),
+    ],
+)
+def test_another_librarys_marker_is_refused_as_a_default(hint, default):
+    function = defaulting(hint, default)
+    with pytest.raises(RequestError, match=f"x: its default, of class {type(default).__name__}"):
+        bound(function)
+    assert bound(functools.partial(function, x=1)).keywords({}) == {}
+
+
+@pytest.mark.parametrize(
+    ("hint", "default"),
+    [
+        (int, None),
+        (int, ...),
+        (int, object()),
+        (int, Sentinel("unset")),
+        (int, msgspec.UNSET),
+        (int, dataclasses.MISSING),
+        (float, 1),
+        (list[int], ()),
+        (str, uuid.UUID(int=1)),
+        (Annotated[Settings | None, "How"], Settings(1)),
+        (Any, logging.getLogger()),
+        (Any, Inject(print)),
+    ],
+)
+def test_sentinels_and_loosely_typed_defaults_are_not_markers(hint, default):
+    assert bound(defaulting(hint, default)).keywords({}) == {}

@@ -16,6 +16,7 @@ import msgspec
 
 from . import shapes
 from .constraints import constrained
+from .defaults import is_foreign_marker
 from .docstrings import read_docstring
 from .errors import Unsupported
 from .keywords import REFERENCE_PREFIX, Definitions, JSONSchema, references_in, resolved
@@ -240,6 +241,11 @@ def _demands_of(member: Member, description: str | None) -> tuple[Any, Demands]:
         hint, markers = hint.__origin__, list(hint.__metadata__)
     if is_field(member.default):
         markers.append(member.default)
+    elif is_foreign_marker(member.default, _classes(hint)):
+        raise Unsupported(
+            f"its default, of class {type(member.default).__name__}, is not a value of its type, "
+            "and would be passed as it is: give it a plain default, or fix it with a partial"
+        )
     demands = read_markers(markers)
     if description:
         demands.keywords.setdefault("description", description)
@@ -272,6 +278,21 @@ def _union_choices(hint: Any) -> list[Any]:
     if get_origin(hint) not in (typing.Union, types.UnionType):
         return []
     return [choice for choice in get_args(hint) if choice is not msgspec.UnsetType]
+
+
+def _classes(hint: Any) -> list[type]:
+    """The classes that a hint's values may have. `object` stands for any."""
+    hint = _underlying(hint)
+    origin = get_origin(hint) or hint
+    if origin is Annotated:
+        return _classes(hint.__origin__)
+    if origin is Literal:
+        return [type(option) for option in get_args(hint)]
+    if _is_alias(origin):
+        return _classes(_alias_value(hint))
+    if choices := _union_choices(hint):
+        return [cls for choice in choices for cls in _classes(choice)]
+    return [origin if isinstance(origin, type) and origin is not Any else object]
 
 
 def _is_pydantic_hint(hint: Any) -> bool:

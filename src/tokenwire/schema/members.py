@@ -122,6 +122,8 @@ def _typed_dict_member(cls: Any, name: str, hint: Any) -> Member:
 
 def _attrs_member(field: Any, hints: dict[str, Any]) -> Member:
     default = REQUIRED if field.default is attrs.NOTHING else field.default
+    if isinstance(default, attrs.Factory):  # type: ignore[arg-type]
+        default = UNSTATED
     return Member(field.alias, field.alias, hints.get(field.name, field.type or Any), default)
 
 
