@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import decimal
 import functools
 import json
 from pathlib import Path
@@ -116,6 +117,7 @@ class Checked:
 
 
 Tree = TypeAliasType("Tree", list[int])
+Nest = TypeAliasType("Nest", "list[Nest] | int")
 DAY = datetime.date(2027, 1, 2)
 
 
@@ -128,6 +130,12 @@ DAY = datetime.date(2027, 1, 2)
         (Booking, {"seats": [{"row": 2}]}, Booking(seats=[Seat(2)])),
         (Strict, {"day": "2027-01-02"}, Strict(day=DAY)),
         (Checked, {"n": 1}, Checked(1)),
+        (pydantic.conint(ge=1), 1, 1),
+        (pydantic.conbytes(max_length=1), "YQ==", b"a"),
+        (pydantic.condecimal(ge=0, decimal_places=1), "0.1", decimal.Decimal("0.1")),
+        (pydantic.JsonValue, {"a": [1, None]}, {"a": [1, None]}),
+        (dict[str, pydantic.JsonValue | None], {"a": "5"}, {"a": "5"}),
+        (Nest, [1, [2]], [1, [2]]),
         (Annotated[str, pydantic.AfterValidator(str.upper)], "a", "A"),
         (Annotated[str | None, Field(pattern="^a", max_length=2)], None, None),
         (Annotated[Tree, at.MinLen(1)], [1], [1]),
@@ -157,6 +165,10 @@ def test_coercions_reach_inside_a_model():
         (at.LowerCase[str], "A", "$.x: must pass the check islower"),
         (Annotated[datetime.date, at.Ge(DAY)], "2026-01-01", "$.x: must be at least 2027-01-02"),
         (Annotated[datetime.time, at.Timezone(None)], "10:00:00Z", "$.x: must have no UTC offset"),
+        (pydantic.conint(ge=1), 0, "$.x: must be at least 1"),
+        (pydantic.confloat(lt=1), 1, "$.x: must be less than 1"),
+        (pydantic.condate(ge=DAY), "2026-01-01", "$.x: must be at least 2027-01-02"),
+        (pydantic.condecimal(decimal_places=1), "0.12", "$.x: Decimal input should have no more"),
         (pydantic.PositiveInt, 0, "$.x: must be more than 0"),
         (pydantic.StrictInt, "5", "$.x: Input should be a valid integer"),
         (Annotated[str, Field(pattern="^a")], "b", "$.x: String should match"),

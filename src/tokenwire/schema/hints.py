@@ -7,6 +7,7 @@ import enum
 import inspect
 import os
 import re
+import sys
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -21,7 +22,7 @@ from .docstrings import read_docstring
 from .errors import Unsupported
 from .keywords import REFERENCE_PREFIX, Definitions, JSONSchema, references_in, resolved
 from .markers import PYDANTIC_MARKER, Demands, comes_from, is_field, is_pydantic_class, read_markers
-from .members import Member, class_members, is_record, substituted
+from .members import Member, class_members, is_record, looked_up, substituted
 from .records import Slot, record, slot_for
 from .shapes import Shape
 
@@ -71,6 +72,8 @@ class Describer:
             return shapes.one_of(get_args(hint))
         if choices := _union_choices(hint):
             return shapes.union([self.shape(choice) for choice in choices], self.definitions)
+        if _is_pydantic_alias(hint):
+            return self._pydantic_shape(hint, [])
         if _is_alias(origin):
             return self._defined(hint, lambda: self.shape(_alias_value(hint)))
         if isinstance(origin, type):
@@ -297,7 +300,7 @@ def _classes(hint: Any) -> list[type]:
 
 def _is_pydantic_hint(hint: Any) -> bool:
     return any(
-        isinstance(choice, type) and is_pydantic_class(choice)
+        _is_pydantic_alias(choice) or (isinstance(choice, type) and is_pydantic_class(choice))
         for choice in _union_choices(hint) or [hint]
     )
 
@@ -307,10 +310,17 @@ def _is_alias(origin: Any) -> bool:
     return type(origin).__name__ == "TypeAliasType"
 
 
+def _is_pydantic_alias(hint: Any) -> bool:
+    return _is_alias(hint) and hint.__module__.partition(".")[0] == "pydantic"
+
+
 def _alias_value(hint: Any) -> Any:
     alias = get_origin(hint) or hint
     variables = dict(zip(alias.__type_params__, get_args(hint), strict=False))
-    return substituted(alias.__value__, variables)
+    # Before the `type` statement, an alias could name itself only in quotes.
+    module = sys.modules.get(alias.__module__)
+    namespace = getattr(module, "__dict__", {}) | {alias.__name__: alias}
+    return substituted(looked_up(alias.__value__, namespace), variables)
 
 
 def _own_doc(cls: type) -> str:

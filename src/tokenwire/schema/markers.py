@@ -62,6 +62,8 @@ def read_markers(markers: Iterable[Any]) -> Demands:
 
 
 def _read(marker: Any, demands: Demands) -> None:
+    if marker is None:  # pydantic's `conint` and its like put this for each option not given
+        return
     if isinstance(marker, str):
         demands.keywords["description"] = marker
     elif isinstance(getattr(marker, "documentation", None), str):  # PEP 727's Doc

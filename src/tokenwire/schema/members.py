@@ -46,9 +46,14 @@ def parameter_members(
             hint = Any
         elif not isinstance(hint, type):
             # One at a time, since a hint that the model never sees need not be importable.
-            holder = types.SimpleNamespace(__annotations__={name: hint})
-            hint = typing.get_type_hints(holder, namespace, include_extras=True)[name]
+            hint = looked_up(hint, namespace)
         yield Member(name, name, hint, parameter.default)
+
+
+def looked_up(hint: Any, namespace: dict[str, Any]) -> Any:
+    """A hint with each name in quotes replaced. Raises `NameError` for one that is not found."""
+    holder = types.SimpleNamespace(__annotations__={"hint": hint})
+    return typing.get_type_hints(holder, namespace, include_extras=True)["hint"]
 
 
 def is_record(cls: type) -> bool:
