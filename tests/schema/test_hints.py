@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import (
     Annotated,
     Any,
+    Final,
     Generic,
     Literal,
     NamedTuple,
@@ -34,6 +35,15 @@ T = TypeVar("T")
 
 class Colour(enum.Enum):
     RED = "red"
+
+    @classmethod
+    def _missing_(cls, value):
+        return cls[value]
+
+
+class Access(enum.IntFlag):
+    READ = 1
+    WRITE = 2
 
 
 class Extras(TypedDict):
@@ -119,6 +129,14 @@ FITS = [
     (list[int], '[1, "2"]', [1, 2]),
     (int | str, "5", "5"),
     (float | int, 1.5, 1.5),
+    (float | int, 3, 3),
+    (float | int, 3.0, 3.0),
+    (float | int, str(2**60 + 1), 2**60 + 1),
+    (list[float] | list[int], [2**60 + 1], [2**60 + 1]),
+    (float | None, 10**23, 1e23),
+    (Access | None, 3, Access.READ | Access.WRITE),
+    (Colour, "RED", Colour.RED),
+    (Final[int], "1", 1),
     (list[int] | list[str], ["5"], ["5"]),
     (Literal["auto"] | int, "5", 5),
     (Literal[1, True], True, True),
@@ -168,6 +186,10 @@ def test_json_becomes_the_type(hint, value, expected):
         (bool, 1, "$: expected true or false, got 1"),
         (str, 1.10, "$: expected a string, got 1.1"),
         (Literal[1], True, "$: expected one of 1, got true"),
+        (Access, 4, "$: expected one of 1, 2, got 4"),
+        (Access, -1, "$: expected one of 1, 2, got -1"),
+        (Colour, "blue", '$: expected one of "red", got "blue"'),
+        (Annotated[Final[int], Meta(ge=1)], 0, "$: must be at least 1"),
         (datetime.date, 5, "$: expected a string in date format, got 5"),
         (tuple[int, int], [1], "$: expected 2 items, got 1"),
         (dict[str, int], {"a\x1b": []}, '$["a\\u001b"]: expected an integer, got an array'),

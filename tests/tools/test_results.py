@@ -103,3 +103,17 @@ def test_what_cannot_be_sent_says_that_the_tool_ran(output):
     result = result_for(CALL, output)
     assert (result.call_id, result.is_error) == ("mine", True)
     assert result.parts[0].text.startswith("The tool ran to its end")
+
+
+@pytest.mark.parametrize("array_like", [False, True])
+@pytest.mark.parametrize("omit_defaults", [False, True])
+@pytest.mark.parametrize("tag", [False, True])
+def test_a_struct_is_written_as_msgspec_writes_it(array_like, omit_defaults, tag):
+    class Row(msgspec.Struct, array_like=array_like, omit_defaults=omit_defaults, tag=tag):
+        key: str
+        count: int = msgspec.field(default=1, name="n")
+        notes: list[str] = []
+        last: bool = False
+
+    rows = [Row("a"), Row("b", 2), Row("c", notes=["x"]), Row("d", True, last=True)]
+    assert json.loads(result_for(CALL, rows).parts[0].text) == msgspec.to_builtins(rows)

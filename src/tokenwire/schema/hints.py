@@ -172,7 +172,7 @@ class Describer:
             key, item = get_args(hint) or (Any, Any)
             return shapes.mapping(self.shape(key), self.shape(item))
         if issubclass(cls, enum.Enum):
-            return _with_own_description(shapes.one_of(cls), cls)
+            return _with_own_description(shapes.enumeration(cls), cls)
         if is_pydantic_class(cls):
             return self._pydantic_shape(hint, [])
         if is_record(cls):
@@ -266,6 +266,10 @@ def _underlying(hint: Any) -> Any:
     """The type that a mere name for a type stands for."""
     if hint is None:
         return type(None)
+    if hint is typing.Final:
+        return Any
+    if get_origin(hint) is typing.Final:
+        return _underlying(get_args(hint)[0])
     if hint is typing.LiteralString:
         return str
     if isinstance(hint, typing.NewType):

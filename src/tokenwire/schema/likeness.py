@@ -19,6 +19,8 @@ from .keywords import (
     resolved,
 )
 
+LARGEST_EXACT_FLOAT = 2**53
+
 # How many levels to compare: first closely, and then only the value's own type, keys and tags.
 _DEPTHS = (4, 1)
 
@@ -32,7 +34,9 @@ def likely_choices(
     value: Any, choices: Sequence[JSONSchema], definitions: Definitions
 ) -> list[int]:
     """The positions of the choices that are worth trying for a value, in order."""
-    positions = range(len(choices))
+    positions = list(range(len(choices)))
+    if type(value) is not float:  # `float | int` keeps 3 an integer
+        positions.sort(key=lambda i: resolved(choices[i], definitions).get("type") == "number")
     for depth in _DEPTHS:
         alike = [i for i in positions if _resembles(value, choices[i], definitions, depth)]
         if alike:
@@ -53,7 +57,7 @@ def _resembles(value: Any, schema: JSONSchema, definitions: Definitions, depth: 
     wanted = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
     found = JSON_TYPES.get(type(value))
     if found not in wanted:
-        return found == "integer" and "number" in wanted
+        return found == "integer" and "number" in wanted and abs(value) <= LARGEST_EXACT_FLOAT
     if found == "array":
         return all(
             _resembles(item, item_schema(schema, index), definitions, depth - 1)

@@ -4,6 +4,7 @@ A coercion is allowed only where it loses nothing and has one meaning: 5.0 for a
 string that holds the JSON that was wanted, such as "5", "true" or "[1, 2]".
 """
 
+import contextlib
 import datetime
 import enum
 import itertools
@@ -15,12 +16,11 @@ import msgspec
 
 from .errors import Mismatch, Problem, Unsupported, excerpt
 from .keywords import JSON_TYPES, Definitions, JSONSchema
-from .likeness import likely_choices
+from .likeness import LARGEST_EXACT_FLOAT, likely_choices
 
 Tried: TypeAlias = dict[tuple[int, int], tuple[Any, Any]]
 """Within one check, what each union made of each value, by their ids."""
 
-_LARGEST_EXACT_FLOAT = 2**53
 _MOST_VALUES_SHOWN = 20
 _WORDS = {int: "an integer", float: "a number", bool: "true or false", type(None): "null"}
 _WORDS |= {str: "a string", list: "an array", dict: "an object"}
@@ -59,7 +59,7 @@ def coerced(value: Any, kind: type) -> Any:
     if type(meant) is kind and meant is not None:
         return meant
     if kind is int and type(meant) is float:
-        if meant.is_integer() and abs(meant) <= _LARGEST_EXACT_FLOAT:
+        if meant.is_integer() and abs(meant) <= LARGEST_EXACT_FLOAT:
             return int(meant)
     if kind is float and type(meant) is int:
         return built(float, meant)
@@ -125,6 +125,24 @@ def one_of(options: Iterable[Any]) -> Shape:
         raise Mismatch.expected(f"one of {shown}{more}", value)
 
     return Shape({"enum": values}, load)
+
+
+def enumeration(cls: type[enum.Enum]) -> Shape:
+    """The members of an enum, and what it makes of other values, such as a sum of flags."""
+    members = one_of(cls)
+    kinds = list(dict.fromkeys(type(member.value) for member in cls))
+
+    def load(value: Any, tried: Tried) -> Any:
+        try:
+            return members.load(value, tried)
+        except Mismatch:
+            for kind in kinds:
+                # An enum's `_missing_` often looks a name up, and lets the `KeyError` out.
+                with contextlib.suppress(Mismatch, LookupError):
+                    return built(_unlisted_member, cls, coerced(value, kind))
+            raise
+
+    return Shape(members.schema, load)
 
 
 def array(item: Shape, container: type) -> Shape:
@@ -200,6 +218,17 @@ def union(choices: Sequence[Shape], definitions: Definitions) -> Shape:
         return result
 
     return Shape({"anyOf": schemas}, load)
+
+
+def _unlisted_member(cls: type[enum.Enum], value: Any) -> enum.Enum:
+    if issubclass(cls, enum.Flag):
+        # An IntFlag would keep bits that it has no name for, and read -1 as every flag.
+        unknown_bits = value
+        for flag in cls.__members__.values():
+            unknown_bits &= ~flag.value
+        if unknown_bits:
+            raise ValueError("not a sum of flags")
+    return cls(value)
 
 
 def _items(shapes: Iterable[Shape], values: list[Any], tried: Tried) -> list[Any]:

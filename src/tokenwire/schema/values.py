@@ -63,11 +63,27 @@ def _attributes(value: Any, names: list[str]) -> dict[str, Any]:
     return {name: item for name, item in found.items() if item is not msgspec.UNSET}
 
 
-def _struct_fields(value: msgspec.Struct) -> dict[str, Any]:
+def _struct_fields(value: msgspec.Struct) -> dict[str, Any] | list[Any]:
+    """A Struct's outer layer, as msgspec would write it."""
     config = value.__struct_config__
+    names = value.__struct_fields__
     fields: dict[str, Any] = {config.tag_field: config.tag} if config.tag_field else {}
-    keys = dict(zip(value.__struct_fields__, value.__struct_encode_fields__, strict=True))
-    return fields | {keys[name]: item for name, item in _attributes(value, list(keys)).items()}
+    if config.array_like:
+        return [*fields.values(), *msgspec.structs.astuple(value)]
+    keys = dict(zip(names, value.__struct_encode_fields__, strict=True))
+    # The defaults are those of the last fields.
+    defaults = dict(zip(reversed(names), reversed(value.__struct_defaults__), strict=False))
+    for name, item in _attributes(value, list(names)).items():
+        if not (config.omit_defaults and name in defaults and _is_default(item, defaults[name])):
+            fields[keys[name]] = item
+    return fields
+
+
+def _is_default(item: Any, default: Any) -> bool:
+    """By msgspec's rule: the very same object, or an empty list, set or dict from a factory."""
+    if type(item) in (list, set, dict) and not item:
+        return getattr(default, "factory", None) is type(item)
+    return item is default
 
 
 def _dumped_by_pydantic(value: Any) -> Any:
