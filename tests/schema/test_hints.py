@@ -120,6 +120,7 @@ def schema(hint):
 
 
 DAY = datetime.date(2027, 1, 2)
+TOO_LONG = "$: has too many digits for a number: send it as a string"
 FITS = [
     (int, "5", 5),
     (int, 5.0, 5),
@@ -144,6 +145,13 @@ FITS = [
     (str | None, "null", "null"),
     (Colour, "red", Colour.RED),
     (Path, "a/b", Path("a/b")),
+    (Path | list[Path], '["a"]', [Path("a")]),
+    (Path | Point, '{"x": 1}', Point(1)),
+    (Path | list[Path], "[draft] a", Path("[draft] a")),
+    (Path | None, "[1]", Path("[1]")),
+    (str | list[str], '["a"]', '["a"]'),
+    (decimal.Decimal, 19.99, decimal.Decimal("19.99")),
+    (decimal.Decimal, 10**30 + 1, decimal.Decimal(10**30 + 1)),
     (NewType("Id", int), 1, 1),
     (uuid.UUID, str(uuid.UUID(int=1)), uuid.UUID(int=1)),
     (decimal.Decimal, "1.10", decimal.Decimal("1.10")),
@@ -190,6 +198,15 @@ def test_json_becomes_the_type(hint, value, expected):
         (Access, -1, "$: expected one of 1, 2, got -1"),
         (Colour, "blue", '$: expected one of "red", got "blue"'),
         (Annotated[Final[int], Meta(ge=1)], 0, "$: must be at least 1"),
+        (decimal.Decimal, 12345678901234567.89, TOO_LONG),
+        (decimal.Decimal, 10000000000000000.01, TOO_LONG),
+        (decimal.Decimal | None, 0.12345678901234567891, TOO_LONG),
+        (decimal.Decimal, "NaN", '$: expected a finite number, got "NaN"'),
+        (
+            Annotated[decimal.Decimal, Meta(ge=0)],
+            "Infinity",
+            '$: expected a finite number, got "Infinity"',
+        ),
         (datetime.date, 5, "$: expected a string in date format, got 5"),
         (tuple[int, int], [1], "$: expected 2 items, got 1"),
         (dict[str, int], {"a\x1b": []}, '$["a\\u001b"]: expected an integer, got an array'),

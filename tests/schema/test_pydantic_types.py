@@ -334,3 +334,21 @@ def test_under_validate_call_no_constraint_is_dropped():
         bound(checked_by_us).keywords({"x": 0})
     with pytest.raises(RequestError, match="does not check msgspec"):
         bound(checked_by_neither)
+
+
+def test_a_decimal_in_a_model_is_asked_for_as_a_string_and_is_not_rounded():
+    class Payment(BaseModel):
+        amount: decimal.Decimal = Field(ge=0, description="In euros.")
+        tip: decimal.Decimal | None = None
+
+    tool = taking(Payment)
+    assert tool.definition.parameters["properties"]["x"]["properties"]["amount"] == {
+        "type": "string",
+        "format": "decimal",
+        "description": "In euros. Must be at least 0.",
+    }
+    assert tool.keywords({"x": {"amount": 19.99}})["x"].amount == decimal.Decimal("19.99")
+    with pytest.raises(msgspec.ValidationError, match="tip: has too many digits"):
+        tool.keywords({"x": {"amount": "1", "tip": 12345678901234567.89}})
+    with pytest.raises(msgspec.ValidationError, match="finite"):
+        tool.keywords({"x": {"amount": "Infinity"}})

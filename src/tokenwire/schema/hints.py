@@ -27,7 +27,7 @@ from .records import Slot, record, slot_for
 from .shapes import Shape
 
 _SCALARS = (str, int, float, bool, type(None))
-_FORMATTED = (bytes, bytearray, decimal.Decimal)
+_FORMATTED = (bytes, bytearray)
 _TIMES = (datetime.date, datetime.datetime, datetime.time, datetime.timedelta)
 _MAPPINGS = (dict, collections.abc.Mapping, collections.abc.MutableMapping)
 _CONTAINERS: dict[Any, type] = {
@@ -71,7 +71,7 @@ class Describer:
         if origin is Literal:
             return shapes.one_of(get_args(hint))
         if choices := _union_choices(hint):
-            return shapes.union([self.shape(choice) for choice in choices], self.definitions)
+            return self._union(hint, [self.shape(choice) for choice in choices])
         if _is_pydantic_alias(hint):
             return self._pydantic_shape(hint, [])
         if _is_alias(origin):
@@ -155,13 +155,19 @@ class Describer:
                 self._constrained(choice, [] if choice is type(None) else constraints)
                 for choice in _union_choices(hint)
             ]
-            return shapes.union(choices, self.definitions)
+            return self._union(hint, choices)
         shape = self.shape(hint)
         if get_origin(hint) is Annotated:
             hint = _underlying(hint.__origin__)
         for name, limit in constraints:
             shape = constrained(shape, get_origin(hint) or hint, name, limit)
         return shape
+
+    def _union(self, hint: Any, choices: list[Shape]) -> Shape:
+        classes = _classes(hint)
+        return shapes.union(
+            choices, self.definitions, takes_text=str in classes or object in classes
+        )
 
     def _class_shape(self, hint: Any, cls: type) -> Shape:
         if cls in _SCALARS:
@@ -177,6 +183,8 @@ class Describer:
             return self._pydantic_shape(hint, [])
         if is_record(cls):
             return self._defined(hint, lambda: self._record_shape(hint, cls))
+        if cls is decimal.Decimal:
+            return shapes.exact_number()
         # By name, because the core imports neither `uuid` nor `pathlib`, which can do I/O.
         if cls in _FORMATTED or cls in _TIMES or (cls.__module__, cls.__name__) == ("uuid", "UUID"):
             return shapes.formatted(cls)

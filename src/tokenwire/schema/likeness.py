@@ -30,6 +30,13 @@ def takes_null(schema: JSONSchema, definitions: Definitions) -> bool:
     return _resembles(None, schema, definitions, depth=1)
 
 
+def takes_kind_of(
+    value: dict[str, Any] | list[Any], choices: Sequence[JSONSchema], definitions: Definitions
+) -> bool:
+    """Whether any choice is an array, or an object, as this value is."""
+    return any(_resembles(type(value)(), choice, definitions, depth=1) for choice in choices)
+
+
 def likely_choices(
     value: Any, choices: Sequence[JSONSchema], definitions: Definitions
 ) -> list[int]:

@@ -1,8 +1,9 @@
 """pydantic's types, described and checked by pydantic, so that their validators and settings hold.
 
 This module is imported only once a hint has turned out to be pydantic's. Before pydantic sees the
-JSON, we do the two things that it would not: drop a null that asks for a default, and load any
-class that it does not know, such as an attrs class in a model with `arbitrary_types_allowed`.
+JSON, we do what it would not: drop a null that asks for a default, refuse a rounded number for a
+Decimal, and load any class that it does not know, such as an attrs class in a model with
+`arbitrary_types_allowed`.
 """
 
 import dataclasses
@@ -29,10 +30,21 @@ from .keywords import (
 )
 from .likeness import likely_choices, takes_null
 from .markers import PYDANTIC_MARKER
-from .shapes import Shape, Tried, coerced
+from .shapes import Shape, Tried, coerced, refuse_if_rounded
 
 # Marks the place of a class that pydantic does not know. Its value is an index.
 _FOREIGN = "x-foreign-class"
+# Marks a Decimal. Its value is its limits in words, since a string's schema cannot state them.
+_DECIMAL = "x-decimal-limits"
+_DECIMAL_LIMITS = {
+    "ge": "Must be at least {}.",
+    "gt": "Must be more than {}.",
+    "le": "Must be at most {}.",
+    "lt": "Must be less than {}.",
+    "multiple_of": "Must be a multiple of {}.",
+    "max_digits": "Must have at most {} digits.",
+    "decimal_places": "Must have at most {} decimal places.",
+}
 
 
 def pydantic_shape(
@@ -112,6 +124,15 @@ class _Checker:
                 foreign.append(describe(schema["cls"]))
                 return {_FOREIGN: len(foreign) - 1}
 
+            def decimal_schema(self, schema: Any) -> JSONSchema:
+                # pydantic's would invite a number, which is rounded as the reply is read.
+                limits = [
+                    words.format(schema[name])
+                    for name, words in _DECIMAL_LIMITS.items()
+                    if schema.get(name) is not None
+                ]
+                return {"type": "string", "format": "decimal", _DECIMAL: " ".join(limits)}
+
             def field_title_should_be_set(self, schema: Any) -> bool:
                 return False  # it would only repeat the key, at a cost in tokens
 
@@ -143,18 +164,23 @@ class _Checker:
             raise Mismatch([Problem(str(error))]) from error
 
     def _filled(self, schema: Any) -> Any:
-        """A schema with ours in the place of each foreign class."""
-        if not self._foreign or not isinstance(schema, dict | list):
+        """A schema with ours in the place of each foreign class, and no marks left."""
+        if not isinstance(schema, dict | list):
             return schema
         if isinstance(schema, list):
             return [self._filled(item) for item in schema]
         filled = {key: self._filled(item) for key, item in schema.items() if key != _FOREIGN}
+        limits = filled.pop(_DECIMAL, "")
+        if limits:
+            filled["description"] = f"{filled.get('description', '')} {limits}".lstrip()
         return self._foreign[schema[_FOREIGN]].schema | filled if _FOREIGN in schema else filled
 
     def _prepared(self, value: Any, schema: JSONSchema, tried: Tried) -> Any:
         schema = resolved(schema, self._definitions)
         if _FOREIGN in schema:
             return self._foreign[schema[_FOREIGN]].load(value, tried)
+        if type(value) is float and self._reads_as_decimal(schema):
+            refuse_if_rounded(value)
         if not isinstance(value, dict | list):
             return value
         if choices := choices_of(schema):
@@ -184,6 +210,11 @@ class _Checker:
             except Mismatch as error:
                 problems += error.problems
         raise Mismatch(problems)
+
+    def _reads_as_decimal(self, schema: JSONSchema) -> bool:
+        choices = [resolved(choice, self._definitions) for choice in choices_of(schema) or [schema]]
+        takes_floats = any(choice.get("type") == "number" for choice in choices)
+        return not takes_floats and any(_DECIMAL in choice for choice in choices)
 
     def _null_asks_for_default(self, schema: JSONSchema, key: str) -> bool:
         own = schema.get("properties", {}).get(key)

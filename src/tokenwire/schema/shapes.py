@@ -6,8 +6,10 @@ string that holds the JSON that was wanted, such as "5", "true" or "[1, 2]".
 
 import contextlib
 import datetime
+import decimal
 import enum
 import itertools
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -16,7 +18,7 @@ import msgspec
 
 from .errors import Mismatch, Problem, Unsupported, excerpt
 from .keywords import JSON_TYPES, Definitions, JSONSchema
-from .likeness import LARGEST_EXACT_FLOAT, likely_choices
+from .likeness import LARGEST_EXACT_FLOAT, likely_choices, takes_kind_of
 
 Tried: TypeAlias = dict[tuple[int, int], tuple[Any, Any]]
 """Within one check, what each union made of each value, by their ids."""
@@ -85,7 +87,7 @@ def path(kind: type) -> Shape:
 
 
 def formatted(kind: type) -> Shape:
-    """A type that msgspec reads from a string, such as a date, a UUID or a Decimal."""
+    """A type that msgspec reads from a string, such as a date or a UUID."""
     schema = msgspec.json.schema(kind)
     if kind in _FORMATS:
         schema["format"] = _FORMATS[kind]
@@ -98,6 +100,28 @@ def formatted(kind: type) -> Shape:
             raise Mismatch.expected(f"a string in {form} format", value) from None
 
     return Shape(schema, load)
+
+
+def exact_number() -> Shape:
+    """A finite Decimal. It is asked for as a string, which keeps every digit."""
+    written = formatted(decimal.Decimal)
+
+    def load(value: Any, tried: Tried) -> Any:
+        refuse_if_rounded(value)
+        loaded = written.load(value, tried)
+        if not loaded.is_finite():
+            raise Mismatch.expected("a finite number", value)
+        return loaded
+
+    return Shape(written.schema, load)
+
+
+def refuse_if_rounded(value: Any) -> None:
+    """Raises `Mismatch` for a float that is too long to be sure of the digits that were sent."""
+    if type(value) is float:
+        digits = sys.float_info.dig
+        if abs(value) >= 10**digits or float(f"{value:.{digits}g}") != value:
+            raise Mismatch([Problem("has too many digits for a number: send it as a string")])
 
 
 def one_of(options: Iterable[Any]) -> Shape:
@@ -191,8 +215,12 @@ def mapping(key: Shape, item: Shape) -> Shape:
     return Shape(schema, load)
 
 
-def union(choices: Sequence[Shape], definitions: Definitions) -> Shape:
-    """The first choice that takes the value, among those that it resembles."""
+def union(choices: Sequence[Shape], definitions: Definitions, *, takes_text: bool) -> Shape:
+    """The first choice that takes the value, among those that it resembles.
+
+    Unless a choice `takes_text` as it is, a string that holds an array or an object goes to the
+    choices that take one. Otherwise `Path | list[Path]` would make a file's name of a list.
+    """
     schemas = [choice.schema for choice in choices]
 
     def outcome(value: Any, tried: Tried) -> Any:
@@ -205,6 +233,10 @@ def union(choices: Sequence[Shape], definitions: Definitions) -> Shape:
         return Mismatch(sorted(problems, key=lambda problem: -len(problem.path)))
 
     def load(value: Any, tried: Tried) -> Any:
+        if isinstance(value, str) and not takes_text:
+            meant = _json_inside(value)
+            if isinstance(meant, dict | list) and takes_kind_of(meant, schemas, definitions):
+                value = meant
         if isinstance(value, dict | list):
             # In a recursive union, every choice at every level would load the levels below again.
             key = (id(schemas), id(value))
