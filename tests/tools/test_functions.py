@@ -300,3 +300,16 @@ def test_another_librarys_marker_is_refused_as_a_default(hint, default):
 )
 def test_sentinels_and_loosely_typed_defaults_are_not_markers(hint, default):
     assert bound(defaulting(hint, default)).keywords({}) == {}
+
+
+def test_under_a_schema_written_by_hand_a_marker_makes_its_parameter_required():
+    def by_hand(function):
+        return bind_tools({"f": function}, [Tool("f")])["f"]
+
+    marked = defaulting(bool, Option(False))
+    assert by_hand(marked).keywords({"x": False}) == {"x": False}
+    with pytest.raises(msgspec.ValidationError, match="x: is missing"):
+        by_hand(marked).keywords({})
+    injected = functools.wraps(marked)(lambda: marked(False))
+    for function in injected, defaulting("Settings | None", Settings(1)):
+        assert by_hand(function).keywords({}) == {}

@@ -164,7 +164,7 @@ class Describer:
         return shape
 
     def _union(self, hint: Any, choices: list[Shape]) -> Shape:
-        classes = _classes(hint)
+        classes = classes_of(hint)
         return shapes.union(
             choices, self.definitions, takes_text=str in classes or object in classes
         )
@@ -252,7 +252,7 @@ def _demands_of(member: Member, description: str | None) -> tuple[Any, Demands]:
         hint, markers = hint.__origin__, list(hint.__metadata__)
     if is_field(member.default):
         markers.append(member.default)
-    elif is_foreign_marker(member.default, _classes(hint)):
+    elif is_foreign_marker(member.default, classes_of(hint)):
         raise Unsupported(
             f"its default, of class {type(member.default).__name__}, is not a value of its type, "
             "and would be passed as it is: give it a plain default, or fix it with a partial"
@@ -295,18 +295,18 @@ def _union_choices(hint: Any) -> list[Any]:
     return [choice for choice in get_args(hint) if choice is not msgspec.UnsetType]
 
 
-def _classes(hint: Any) -> list[type]:
+def classes_of(hint: Any) -> list[type]:
     """The classes that a hint's values may have. `object` stands for any."""
     hint = _underlying(hint)
     origin = get_origin(hint) or hint
     if origin is Annotated:
-        return _classes(hint.__origin__)
+        return classes_of(hint.__origin__)
     if origin is Literal:
         return [type(option) for option in get_args(hint)]
     if _is_alias(origin):
-        return _classes(_alias_value(hint))
+        return classes_of(_alias_value(hint))
     if choices := _union_choices(hint):
-        return [cls for choice in choices for cls in _classes(choice)]
+        return [cls for choice in choices for cls in classes_of(choice)]
     return [origin if isinstance(origin, type) and origin is not Any else object]
 
 

@@ -15,7 +15,7 @@ from ..schema.errors import Mismatch, Problem
 from ..schema.markers import is_field
 from ..schema.records import field_default
 from ..schema.shapes import Shape
-from .signatures import Function, signature_of, unwrapped, validates_itself
+from .signatures import Function, signature_of, unwrapped, validates_itself, would_get_marker
 
 Functions: TypeAlias = Iterable[Function] | Mapping[str, Function]
 
@@ -96,7 +96,7 @@ def _is_generator(function: Function) -> bool:
 
 
 def _with_field_defaults(function: Function, keywords: JSONObject) -> JSONObject:
-    """Even under a schema written by hand, a function must never get a `Field` for a value."""
+    """Even under a schema written by hand, a function must never get a marker for a value."""
     if validates_itself(function):
         return keywords
     try:
@@ -104,8 +104,12 @@ def _with_field_defaults(function: Function, keywords: JSONObject) -> JSONObject
     except ValueError:  # some built-in functions have no signature
         return keywords
     for name, parameter in parameters.items():
-        if name not in keywords and is_field(parameter.default):
+        if name in keywords:
+            continue
+        if is_field(parameter.default):
             if parameter.default.is_required():
                 raise Mismatch([Problem("is missing", (name,))])
             keywords[name] = field_default(parameter.default, keywords)
+        elif would_get_marker(function, parameter):
+            raise Mismatch([Problem("is missing", (name,))])
     return keywords

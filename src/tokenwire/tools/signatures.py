@@ -15,9 +15,10 @@ from typing import Any, TypeAlias
 import attrs
 import msgspec
 
+from ..schema.defaults import is_foreign_marker
 from ..schema.docstrings import read_docstring
-from ..schema.hints import Describer
-from ..schema.members import parameter_members
+from ..schema.hints import Describer, classes_of
+from ..schema.members import looked_up, parameter_members
 from ..schema.shapes import Shape
 
 Function: TypeAlias = Callable[..., Any]
@@ -64,6 +65,20 @@ def validates_itself(function: Function) -> bool:
         if not isinstance(function, functools.partial):
             return _is_validator(function) or _is_validator(_routine(function))
         function = function.func
+
+
+def would_get_marker(function: Function, parameter: inspect.Parameter) -> bool:
+    """Whether a call that leaves this parameter out would pass it another library's marker."""
+    if not is_foreign_marker(parameter.default, [object]):
+        return False
+    inner, fixed = unwrapped(function)
+    if parameter.name in fixed or hasattr(inner, "__wrapped__"):  # a decorator may replace it
+        return False
+    try:
+        classes = classes_of(looked_up(parameter.annotation, _globals(inner)))
+    except NameError:  # under a schema written by hand, a hint need not be importable
+        return True
+    return is_foreign_marker(parameter.default, classes)
 
 
 def signature_of(function: Function) -> Signature:
