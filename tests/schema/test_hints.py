@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import (
     Annotated,
     Any,
+    Final,
     Generic,
     Literal,
     NamedTuple,
@@ -34,6 +35,15 @@ T = TypeVar("T")
 
 class Colour(enum.Enum):
     RED = "red"
+
+    @classmethod
+    def _missing_(cls, value):
+        return cls[value]
+
+
+class Access(enum.IntFlag):
+    READ = 1
+    WRITE = 2
 
 
 class Extras(TypedDict):
@@ -110,6 +120,7 @@ def schema(hint):
 
 
 DAY = datetime.date(2027, 1, 2)
+TOO_LONG = "$: has too many digits for a number: send it as a string"
 FITS = [
     (int, "5", 5),
     (int, 5.0, 5),
@@ -119,6 +130,14 @@ FITS = [
     (list[int], '[1, "2"]', [1, 2]),
     (int | str, "5", "5"),
     (float | int, 1.5, 1.5),
+    (float | int, 3, 3),
+    (float | int, 3.0, 3.0),
+    (float | int, str(2**60 + 1), 2**60 + 1),
+    (list[float] | list[int], [2**60 + 1], [2**60 + 1]),
+    (float | None, 10**23, 1e23),
+    (Access | None, 3, Access.READ | Access.WRITE),
+    (Colour, "RED", Colour.RED),
+    (Final[int], "1", 1),
     (list[int] | list[str], ["5"], ["5"]),
     (Literal["auto"] | int, "5", 5),
     (Literal[1, True], True, True),
@@ -126,6 +145,13 @@ FITS = [
     (str | None, "null", "null"),
     (Colour, "red", Colour.RED),
     (Path, "a/b", Path("a/b")),
+    (Path | list[Path], '["a"]', [Path("a")]),
+    (Path | Point, '{"x": 1}', Point(1)),
+    (Path | list[Path], "[draft] a", Path("[draft] a")),
+    (Path | None, "[1]", Path("[1]")),
+    (str | list[str], '["a"]', '["a"]'),
+    (decimal.Decimal, 19.99, decimal.Decimal("19.99")),
+    (decimal.Decimal, 10**30 + 1, decimal.Decimal(10**30 + 1)),
     (NewType("Id", int), 1, 1),
     (uuid.UUID, str(uuid.UUID(int=1)), uuid.UUID(int=1)),
     (decimal.Decimal, "1.10", decimal.Decimal("1.10")),
@@ -168,6 +194,19 @@ def test_json_becomes_the_type(hint, value, expected):
         (bool, 1, "$: expected true or false, got 1"),
         (str, 1.10, "$: expected a string, got 1.1"),
         (Literal[1], True, "$: expected one of 1, got true"),
+        (Access, 4, "$: expected one of 1, 2, got 4"),
+        (Access, -1, "$: expected one of 1, 2, got -1"),
+        (Colour, "blue", '$: expected one of "red", got "blue"'),
+        (Annotated[Final[int], Meta(ge=1)], 0, "$: must be at least 1"),
+        (decimal.Decimal, 12345678901234567.89, TOO_LONG),
+        (decimal.Decimal, 10000000000000000.01, TOO_LONG),
+        (decimal.Decimal | None, 0.12345678901234567891, TOO_LONG),
+        (decimal.Decimal, "NaN", '$: expected a finite number, got "NaN"'),
+        (
+            Annotated[decimal.Decimal, Meta(ge=0)],
+            "Infinity",
+            '$: expected a finite number, got "Infinity"',
+        ),
         (datetime.date, 5, "$: expected a string in date format, got 5"),
         (tuple[int, int], [1], "$: expected 2 items, got 1"),
         (dict[str, int], {"a\x1b": []}, '$["a\\u001b"]: expected an integer, got an array'),

@@ -2,6 +2,8 @@
 
 import dataclasses
 import datetime
+import decimal
+import functools
 import json
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,7 +16,7 @@ import pydantic
 import pydantic.v1
 import pytest
 from pydantic import BaseModel, Field
-from typing_extensions import Doc, TypeAliasType
+from typing_extensions import Doc, TypeAliasType, TypedDict
 
 from tokenwire import Image, RequestError, Tool, tool_result
 from tokenwire.tools.functions import bind_tools
@@ -115,6 +117,7 @@ class Checked:
 
 
 Tree = TypeAliasType("Tree", list[int])
+Nest = TypeAliasType("Nest", "list[Nest] | int")
 DAY = datetime.date(2027, 1, 2)
 
 
@@ -127,6 +130,12 @@ DAY = datetime.date(2027, 1, 2)
         (Booking, {"seats": [{"row": 2}]}, Booking(seats=[Seat(2)])),
         (Strict, {"day": "2027-01-02"}, Strict(day=DAY)),
         (Checked, {"n": 1}, Checked(1)),
+        (pydantic.conint(ge=1), 1, 1),
+        (pydantic.conbytes(max_length=1), "YQ==", b"a"),
+        (pydantic.condecimal(ge=0, decimal_places=1), "0.1", decimal.Decimal("0.1")),
+        (pydantic.JsonValue, {"a": [1, None]}, {"a": [1, None]}),
+        (dict[str, pydantic.JsonValue | None], {"a": "5"}, {"a": "5"}),
+        (Nest, [1, [2]], [1, [2]]),
         (Annotated[str, pydantic.AfterValidator(str.upper)], "a", "A"),
         (Annotated[str | None, Field(pattern="^a", max_length=2)], None, None),
         (Annotated[Tree, at.MinLen(1)], [1], [1]),
@@ -156,6 +165,10 @@ def test_coercions_reach_inside_a_model():
         (at.LowerCase[str], "A", "$.x: must pass the check islower"),
         (Annotated[datetime.date, at.Ge(DAY)], "2026-01-01", "$.x: must be at least 2027-01-02"),
         (Annotated[datetime.time, at.Timezone(None)], "10:00:00Z", "$.x: must have no UTC offset"),
+        (pydantic.conint(ge=1), 0, "$.x: must be at least 1"),
+        (pydantic.confloat(lt=1), 1, "$.x: must be less than 1"),
+        (pydantic.condate(ge=DAY), "2026-01-01", "$.x: must be at least 2027-01-02"),
+        (pydantic.condecimal(decimal_places=1), "0.12", "$.x: Decimal input should have no more"),
         (pydantic.PositiveInt, 0, "$.x: must be more than 0"),
         (pydantic.StrictInt, "5", "$.x: Input should be a valid integer"),
         (Annotated[str, Field(pattern="^a")], "b", "$.x: String should match"),
@@ -242,3 +255,100 @@ def test_a_model_in_a_result_is_json_as_pydantic_writes_it():
             {"seats": [{"row": 1}], "ticket": None},
         ]
         assert [type(part) for part in others] == more
+
+
+Cents = Annotated[int, pydantic.AfterValidator(lambda euros: euros * 100)]
+
+
+class Price(BaseModel):
+    n: int
+
+    @pydantic.model_validator(mode="after")
+    def in_cents(self):
+        self.n *= 100
+        return self
+
+
+@dataclasses.dataclass
+class Bill:
+    total: Cents
+
+
+class Renamed(TypedDict):
+    n: Annotated[int, Field(alias="count")]
+
+
+def called(tool, **arguments):
+    return tool.function(**tool.keywords(arguments))
+
+
+@pytest.mark.parametrize(
+    ("hint", "value", "expected"),
+    [
+        (Cents, 7, 700),
+        (list[Cents] | None, [7], [700]),
+        (Bill, {"total": 7}, Bill(700)),
+        (Price, {"n": 7}, Price(n=7)),
+        (Renamed, {"count": 7}, {"n": 7}),
+        (pydantic.Json[list[int]], "[7]", [7]),
+        (tuple[Seat, Cents], [{"row": 1}, 7], (Seat(1), 700)),
+        (datetime.date, "2027-01-02", DAY),
+    ],
+)
+def test_under_validate_call_a_validator_runs_once(hint, value, expected):
+    @pydantic.validate_call(config={"arbitrary_types_allowed": True})
+    def function(x: hint):
+        return x
+
+    assert called(bound(function), x=value) == expected
+
+
+def test_validate_call_keeps_its_aliases_and_settings_however_it_is_wrapped():
+    def pay(self, n: Cents = Field(3, alias="count"), note: str = ""):  # noqa: B008
+        return n, note
+
+    checked = pydantic.validate_call(pay, config={"str_to_upper": True})
+
+    class Till:
+        __call__ = checked
+
+    @functools.wraps(checked)
+    def decorated(*arguments, **keywords):
+        return checked(*arguments, **keywords)
+
+    for function in Till(), Till().__call__, functools.partial(decorated, None):
+        by_hand = bind_tools({"f": function}, [Tool("f")])["f"]
+        for tool in bound(function), by_hand:
+            assert called(tool, count=7, note="a") == (700, "A")
+            assert called(tool) == (3, "")
+
+
+def test_under_validate_call_no_constraint_is_dropped():
+    @pydantic.validate_call
+    def checked_by_us(x: Annotated[int, msgspec.Meta(ge=1)]): ...
+
+    @pydantic.validate_call
+    def checked_by_neither(x: Annotated[Cents, msgspec.Meta(ge=1)]): ...
+
+    with pytest.raises(msgspec.ValidationError, match="at least 1"):
+        bound(checked_by_us).keywords({"x": 0})
+    with pytest.raises(RequestError, match="does not check msgspec"):
+        bound(checked_by_neither)
+
+
+def test_a_decimal_in_a_model_is_asked_for_as_a_string_and_is_not_rounded():
+    class Payment(BaseModel):
+        amount: decimal.Decimal = Field(ge=0, description="In euros.")
+        tip: decimal.Decimal | None = None
+
+    tool = taking(Payment)
+    assert tool.definition.parameters["properties"]["x"]["properties"]["amount"] == {
+        "type": "string",
+        "format": "decimal",
+        "description": "In euros. Must be at least 0.",
+    }
+    assert tool.keywords({"x": {"amount": 19.99}})["x"].amount == decimal.Decimal("19.99")
+    with pytest.raises(msgspec.ValidationError, match="tip: has too many digits"):
+        tool.keywords({"x": {"amount": "1", "tip": 12345678901234567.89}})
+    with pytest.raises(msgspec.ValidationError, match="finite"):
+        tool.keywords({"x": {"amount": "Infinity"}})

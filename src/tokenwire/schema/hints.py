@@ -7,6 +7,7 @@ import enum
 import inspect
 import os
 import re
+import sys
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -16,16 +17,17 @@ import msgspec
 
 from . import shapes
 from .constraints import constrained
+from .defaults import is_foreign_marker
 from .docstrings import read_docstring
 from .errors import Unsupported
 from .keywords import REFERENCE_PREFIX, Definitions, JSONSchema, references_in, resolved
 from .markers import PYDANTIC_MARKER, Demands, comes_from, is_field, is_pydantic_class, read_markers
-from .members import Member, class_members, is_record, substituted
+from .members import Member, class_members, is_record, looked_up, substituted
 from .records import Slot, record, slot_for
 from .shapes import Shape
 
 _SCALARS = (str, int, float, bool, type(None))
-_FORMATTED = (bytes, bytearray, decimal.Decimal)
+_FORMATTED = (bytes, bytearray)
 _TIMES = (datetime.date, datetime.datetime, datetime.time, datetime.timedelta)
 _MAPPINGS = (dict, collections.abc.Mapping, collections.abc.MutableMapping)
 _CONTAINERS: dict[Any, type] = {
@@ -52,6 +54,8 @@ class Describer:
     def __init__(self) -> None:
         self.definitions: Definitions = {}
         self._named: list[tuple[Any, Shape]] = []
+        self._has_met_pydantic = False
+        """Whether a hint held something that pydantic cannot safely apply a second time."""
 
     def shape(self, hint: Any) -> Shape:
         """The shape of any hint."""
@@ -67,19 +71,27 @@ class Describer:
         if origin is Literal:
             return shapes.one_of(get_args(hint))
         if choices := _union_choices(hint):
-            return shapes.union([self.shape(choice) for choice in choices], self.definitions)
+            return self._union(hint, [self.shape(choice) for choice in choices])
+        if _is_pydantic_alias(hint):
+            return self._pydantic_shape(hint, [])
         if _is_alias(origin):
             return self._defined(hint, lambda: self.shape(_alias_value(hint)))
         if isinstance(origin, type):
             return self._class_shape(hint, origin)
         raise Unsupported(f"{hint!r} is not a type that JSON can hold")
 
-    def keywords(self, members: Iterable[Member], described: Mapping[str, str]) -> Shape:
-        """The shape of an object that loads as keywords. `described` is from a docstring."""
+    def keywords(
+        self, members: Iterable[Member], described: Mapping[str, str], *, validated: bool = False
+    ) -> Shape:
+        """The shape of an object that loads as keywords. `described` is from a docstring.
+
+        `validated` says that the keywords are for a function under pydantic's `validate_call`.
+        """
+        slot = self._validated_slot if validated else self._slot
         slots = []
         for member in members:
             try:
-                slots.append(self._slot(member, described.get(member.name or "")))
+                slots.append(slot(member, described.get(member.name or "")))
             except Unsupported as error:
                 raise Unsupported(f"{member.key}: {error}") from None
         return record(slots, self.definitions)
@@ -98,15 +110,27 @@ class Describer:
         return root | {"$defs": used} if used else root
 
     def _slot(self, member: Member, description: str | None) -> Slot:
-        hint, markers = _underlying(member.hint), []
-        if get_origin(hint) is Annotated:
-            hint, markers = hint.__origin__, list(hint.__metadata__)
-        if is_field(member.default):
-            markers.append(member.default)
-        demands = read_markers(markers)
-        if description:
-            demands.keywords.setdefault("description", description)
+        hint, demands = _demands_of(member, description)
+        if any(field.validation_alias for field in demands.fields):
+            self._has_met_pydantic = True
         return slot_for(member, self._marked(hint, demands), demands.fields)
+
+    def _validated_slot(self, member: Member, description: str | None) -> Slot:
+        """`validate_call` applies aliases, defaults and validators, so we must not do so too."""
+        hint, demands = _demands_of(member, description)
+        trial = Describer()
+        trial._marked(hint, demands)
+        if trial._has_met_pydantic:
+            from .pydantic_types import unchecked_shape  # it imports pydantic, as the user has
+
+            shape = unchecked_shape(
+                member.hint, hint, demands.constraints, self.definitions, self._foreign_shape
+            )
+            shape = _with_keywords(shape, demands.keywords)
+        else:
+            shape = self._marked(hint, demands)
+        slot = slot_for(member, shape, demands.fields)
+        return slot._replace(name=slot.key, default_field=None)
 
     def _marked(self, hint: Any, demands: Demands) -> Shape:
         constraints = demands.constraints
@@ -119,10 +143,7 @@ class Describer:
             shape = self._pydantic_shape(hint, constraints)
         else:
             shape = self._constrained(hint, ours)
-        keywords = dict(demands.keywords)
-        if "description" in keywords and "description" in shape.schema:
-            keywords["description"] += "\n" + shape.schema["description"]
-        return shape.stating(keywords) if keywords else shape
+        return _with_keywords(shape, demands.keywords)
 
     def _constrained(self, hint: Any, constraints: list[tuple[str, Any]]) -> Shape:
         hint = _underlying(hint)
@@ -134,13 +155,19 @@ class Describer:
                 self._constrained(choice, [] if choice is type(None) else constraints)
                 for choice in _union_choices(hint)
             ]
-            return shapes.union(choices, self.definitions)
+            return self._union(hint, choices)
         shape = self.shape(hint)
         if get_origin(hint) is Annotated:
             hint = _underlying(hint.__origin__)
         for name, limit in constraints:
             shape = constrained(shape, get_origin(hint) or hint, name, limit)
         return shape
+
+    def _union(self, hint: Any, choices: list[Shape]) -> Shape:
+        classes = classes_of(hint)
+        return shapes.union(
+            choices, self.definitions, takes_text=str in classes or object in classes
+        )
 
     def _class_shape(self, hint: Any, cls: type) -> Shape:
         if cls in _SCALARS:
@@ -151,11 +178,13 @@ class Describer:
             key, item = get_args(hint) or (Any, Any)
             return shapes.mapping(self.shape(key), self.shape(item))
         if issubclass(cls, enum.Enum):
-            return _with_own_description(shapes.one_of(cls), cls)
+            return _with_own_description(shapes.enumeration(cls), cls)
         if is_pydantic_class(cls):
             return self._pydantic_shape(hint, [])
         if is_record(cls):
             return self._defined(hint, lambda: self._record_shape(hint, cls))
+        if cls is decimal.Decimal:
+            return shapes.exact_number()
         # By name, because the core imports neither `uuid` nor `pathlib`, which can do I/O.
         if cls in _FORMATTED or cls in _TIMES or (cls.__module__, cls.__name__) == ("uuid", "UUID"):
             return shapes.formatted(cls)
@@ -184,6 +213,7 @@ class Describer:
     def _pydantic_shape(self, hint: Any, constraints: list[tuple[str, Any]]) -> Shape:
         from .pydantic_types import pydantic_shape  # it imports pydantic, as the user has
 
+        self._has_met_pydantic = True
         return pydantic_shape(hint, constraints, self.definitions, self._foreign_shape)
 
     def _foreign_shape(self, cls: type) -> Shape:
@@ -215,10 +245,39 @@ def plain_name(hint: Any) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", getattr(hint, "__name__", "output"))
 
 
+def _demands_of(member: Member, description: str | None) -> tuple[Any, Demands]:
+    """A member's bare hint, and what its markers and its `Field` ask for."""
+    hint, markers = _underlying(member.hint), []
+    if get_origin(hint) is Annotated:
+        hint, markers = hint.__origin__, list(hint.__metadata__)
+    if is_field(member.default):
+        markers.append(member.default)
+    elif is_foreign_marker(member.default, classes_of(hint)):
+        raise Unsupported(
+            f"its default, of class {type(member.default).__name__}, is not a value of its type, "
+            "and would be passed as it is: give it a plain default, or fix it with a partial"
+        )
+    demands = read_markers(markers)
+    if description:
+        demands.keywords.setdefault("description", description)
+    return hint, demands
+
+
+def _with_keywords(shape: Shape, keywords: JSONSchema) -> Shape:
+    if "description" in keywords and "description" in shape.schema:
+        joined = keywords["description"] + "\n" + shape.schema["description"]
+        keywords = keywords | {"description": joined}
+    return shape.stating(keywords) if keywords else shape
+
+
 def _underlying(hint: Any) -> Any:
     """The type that a mere name for a type stands for."""
     if hint is None:
         return type(None)
+    if hint is typing.Final:
+        return Any
+    if get_origin(hint) is typing.Final:
+        return _underlying(get_args(hint)[0])
     if hint is typing.LiteralString:
         return str
     if isinstance(hint, typing.NewType):
@@ -236,9 +295,24 @@ def _union_choices(hint: Any) -> list[Any]:
     return [choice for choice in get_args(hint) if choice is not msgspec.UnsetType]
 
 
+def classes_of(hint: Any) -> list[type]:
+    """The classes that a hint's values may have. `object` stands for any."""
+    hint = _underlying(hint)
+    origin = get_origin(hint) or hint
+    if origin is Annotated:
+        return classes_of(hint.__origin__)
+    if origin is Literal:
+        return [type(option) for option in get_args(hint)]
+    if _is_alias(origin):
+        return classes_of(_alias_value(hint))
+    if choices := _union_choices(hint):
+        return [cls for choice in choices for cls in classes_of(choice)]
+    return [origin if isinstance(origin, type) and origin is not Any else object]
+
+
 def _is_pydantic_hint(hint: Any) -> bool:
     return any(
-        isinstance(choice, type) and is_pydantic_class(choice)
+        _is_pydantic_alias(choice) or (isinstance(choice, type) and is_pydantic_class(choice))
         for choice in _union_choices(hint) or [hint]
     )
 
@@ -248,10 +322,17 @@ def _is_alias(origin: Any) -> bool:
     return type(origin).__name__ == "TypeAliasType"
 
 
+def _is_pydantic_alias(hint: Any) -> bool:
+    return _is_alias(hint) and hint.__module__.partition(".")[0] == "pydantic"
+
+
 def _alias_value(hint: Any) -> Any:
     alias = get_origin(hint) or hint
     variables = dict(zip(alias.__type_params__, get_args(hint), strict=False))
-    return substituted(alias.__value__, variables)
+    # Before the `type` statement, an alias could name itself only in quotes.
+    module = sys.modules.get(alias.__module__)
+    namespace = getattr(module, "__dict__", {}) | {alias.__name__: alias}
+    return substituted(looked_up(alias.__value__, namespace), variables)
 
 
 def _own_doc(cls: type) -> str:
