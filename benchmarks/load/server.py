@@ -49,7 +49,8 @@ class Replies:
 
 def _write(transports, chunk):
     for transport in transports:
-        transport.write(chunk)
+        if not transport.is_closing():  # or asyncio's warnings would fill the pipe, and block us
+            transport.write(chunk)
 
 
 class Connection(asyncio.Protocol):

@@ -122,7 +122,7 @@ async def measure(process, port, upstream_port, dialect, count, deltas, interval
         await asyncio.sleep(deltas * interval)
         flowed, busy = await until_quiet()
         tell_upstream(b"/end")
-        await readers
+        await asyncio.wait_for(readers, SECONDS_TO_START)
     expected = plan.reply(deltas).content[0]
     if any(list(decode(dialect, body))[-1].message.text != expected for body in bodies):
         raise WrongOutput("a gateway changed the text")

@@ -14,7 +14,7 @@ from tokenwire.captures import read_capture
 from tokenwire.testing import FakeProvider
 
 KEY = "sk-upstream-0123456789abcdef"
-CALLING = Message(blocks=(Reasoning("Hm", "c2ln"), ToolCall("c1", "weather", {"city": "Oslo"})))
+CALLING = Message(blocks=(Reasoning("Hm", "c2ln"), ToolCall("c1", "get_weather", {"city": "Oslo"})))
 ANSWER = Message(blocks=(Text("It rains all day long."),), usage=Usage(30, 4))
 ASKED = {"model": "m", "stream": True, "messages": [{"role": "user", "content": "Private"}]}
 

@@ -27,8 +27,11 @@ from tokenwire.testing import Cut, ErrorEvent, ErrorStatus, FakeProvider, Reply
 
 SIGNATURE = "+/+/c2lnbmVk"  # with both of the characters that the two base64 alphabets differ in
 THOUGHT = " They want the weather.\n"
-CALLS = (ToolCall("call_0", "weather", {"city": "Oslo"}), ToolCall("c1", "weather", {"city": "Å"}))
-SIGNED_CALL = ToolCall("call_0", "weather", {"city": "Oslo"}, signature=SIGNATURE)
+CALLS = (
+    ToolCall("call_0", "get_weather", {"city": "Oslo"}),
+    ToolCall("c1", "get_weather", {"city": "Å"}),
+)
+SIGNED_CALL = ToolCall("call_0", "get_weather", {"city": "Oslo"}, signature=SIGNATURE)
 FIRST_TURNS = {
     "gemini": (Reasoning(THOUGHT), SIGNED_CALL, CALLS[1]),
     "openai-responses": (Reasoning(THOUGHT, SIGNATURE, extra={"id": "rs_1"}), *CALLS),

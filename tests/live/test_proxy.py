@@ -30,5 +30,5 @@ def url(request):
 @pytest.mark.parametrize("client", gateways.CLIENTS, ids=lambda client: client.__name__)
 def test_a_tool_loop(url, client, stream):
     calls, answer = client(url, stream)
-    assert calls[0] == {"city": "Oslo"}
+    assert calls[0] == {"city": "Paris"}
     print(repr(answer))

@@ -14,8 +14,8 @@ from google import genai
 from tokenwire.testing.fake.server import listen
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-FUNCTION = {"name": "weather", "description": "Get the weather in a city", "parameters": SCHEMA}
-QUESTION = "Use the weather tool to get the weather in Oslo."
+FUNCTION = {"name": "get_weather", "description": "Get the weather in a city", "parameters": SCHEMA}
+QUESTION = "What is the weather in Paris?"
 RESULT = "Rain"
 
 
@@ -117,7 +117,11 @@ def responses(url, stream, key="dummy"):
 def messages(url, stream, key="dummy"):
     with anthropic.Anthropic(base_url=url, api_key=key, max_retries=0) as client:
         turns = [{"role": "user", "content": QUESTION}]
-        tool = {"name": "weather", "description": FUNCTION["description"], "input_schema": SCHEMA}
+        tool = {
+            "name": "get_weather",
+            "description": FUNCTION["description"],
+            "input_schema": SCHEMA,
+        }
         asked = {"model": "m", "max_tokens": 2000, "messages": turns, "tools": [tool]}
 
         def turn():

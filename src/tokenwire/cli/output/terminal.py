@@ -13,7 +13,7 @@ _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _UNSAFE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e"
 _in_text = re.compile(f"[{_UNSAFE}]").sub
 _in_line = re.compile(f"[{_UNSAFE}\t\n]").sub
-_in_json = re.compile(rb"\xc2([\x80-\x9f])").sub
+_in_json = re.compile(rb"\xc2[\x80-\x9f]|\xe2\x80[\xad\xae]").sub
 
 
 def safe(text: str) -> str:
@@ -27,8 +27,10 @@ def safe_line(text: str) -> str:
 
 
 def safe_json(data: bytes) -> bytes:
-    """The same JSON with C1 controls escaped. An encoder escapes only C0."""
-    return _in_json(lambda found: b"\\u%04x" % found[1][0], data) if b"\xc2" in data else data
+    """The same JSON with C1 controls and overrides escaped. An encoder escapes only C0."""
+    if data.isascii():
+        return data
+    return _in_json(lambda found: b"\\u%04x" % ord(found[0].decode()), data)
 
 
 def _spelt(found: re.Match[str]) -> str:
