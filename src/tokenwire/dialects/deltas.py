@@ -8,6 +8,9 @@ import attrs
 from ..json.codec import Schema
 from .reader import Reader
 
+TAKEN = object()
+"""Stands where a text was. No JSON gives it, so it still shows which field held the text."""
+
 
 @attrs.frozen(eq=False)
 class DeltaFacts:
@@ -23,6 +26,9 @@ class DeltaFacts:
     """The exceptions: deeper keys that the reader never looks at, and whose values change."""
     usage: tuple[bytes, Schema[Any], Callable[[Any, Any], None]] | None = None
     """If deltas carry running usage: its top-level key, its schema, and the method for it."""
+    struct: tuple[Schema[Any], Callable[[Any], object]] | None = None
+    """The one schema that the reader sees frames through, and a function that returns a delta's
+    text and leaves `TAKEN` in its place. For any other frame it may give or raise anything."""
     void_after: Set[str] = frozenset()
     """The notes after which these values no longer show where a frame's text goes."""
     fallback: "DeltaFacts | None" = None

@@ -2,12 +2,14 @@
 
 import contextlib
 import copy
+import itertools
 from unittest import mock
 
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from tests.support.decoding import cut_points, run, split_at
+from tests.support.corpus import cases
+from tests.support.decoding import by_event, cut_points, run, split_at
 from tests.support.frames import (
     ANTHROPIC,
     CHAT,
@@ -20,6 +22,7 @@ from tests.support.frames import (
 )
 from tests.support.mutation import damaged_bytes, damaged_json, places
 from tokenwire import Limits, RawFrame
+from tokenwire.decoding.fastpath.owner import FastPath
 from tokenwire.dialects.registry import dialect_named
 
 RUN = 20
@@ -29,6 +32,11 @@ RUN = 20
 def mirrored(text, number):
     details = [{"type": "reasoning.text", "text": text, "index": 0}]
     return CHAT.chunk({"content": "", "reasoning": text, "reasoning_details": details})
+
+
+def summarised(text, number):
+    details = [{"type": "reasoning.summary", "summary": text, "index": 0}]
+    return CHAT.chunk({"reasoning": text, "reasoning_details": details})
 
 
 def varied(wire, kind, fields):
@@ -44,6 +52,9 @@ STYLES = {
     },
     "plan": (COHERE, "thought", lambda text, n: COHERE.plan(text)),
     "mirrored": (CHAT, "thought", mirrored),
+    "summarised": (CHAT, "thought", summarised),
+    "repeated": (CHAT, "text", lambda text, n: CHAT.chunk({"content": text}, text=text)),
+    "new-ids": varied(CHAT, "text", lambda n: {"id": f"r{n}"}),
     "generate": (OLLAMA, "text", lambda text, n: {"model": "m", "response": text, "done": False}),
     "obfuscated": varied(CHAT, "text", lambda n: {"obfuscation": "x" * (n % 5)}),
     "timestamped": varied(OLLAMA, "text", lambda n: {"created_at": f"{n}Z"}),
@@ -88,11 +99,19 @@ def stream(wire, kind, delta, *odd_frames):
     return [wire.frame(p) for p in (*head, *odd_frames, *deltas[RUN:], *wire.ending())]
 
 
+def without_shapes():
+    return mock.patch.object(FastPath, "_shaped", return_value=None)
+
+
+TIERS = (contextlib.nullcontext, without_shapes)
+
+
 def assert_paths_agree(dialect, frames, points=(), **options):
     body = b"".join(frames)
     general = run(dialect, body, raw=True, **options)
-    for chunks in (frames, split_at(body, points)):
-        fast = run(dialect, chunks, **options)
+    for chunks, tier in itertools.product((frames, split_at(body, points)), TIERS):
+        with tier():
+            fast = run(dialect, chunks, **options)
         assert fast.events == general.without(RawFrame)
         assert fast.decoder.notes == general.decoder.notes
 
@@ -109,6 +128,15 @@ def test_a_run_of_deltas_is_matched_and_not_parsed(wire, kind, delta):
     assert parsed.call_count >= len(frames)
     assert_paths_agree(wire.dialect, frames)
     assert_paths_agree(wire.dialect, frames, retain=False)
+
+
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses"])
+@pytest.mark.parametrize("kind", ["text", "thought", "call"])
+def test_a_short_run_is_matched_with_no_shape(dialect, kind):
+    frames = stream(*STYLES[f"{dialect}-{kind}"])
+    with without_shapes(), counting_parsed_frames(dialect) as parsed:
+        run(dialect, frames)
+    assert parsed.call_count <= len(frames) - RUN
 
 
 def test_a_later_stream_reuses_a_shape_with_its_own_ids_and_indexes():
@@ -225,3 +253,19 @@ def test_a_template_for_one_output_index_does_not_take_anothers_delta(index):
         blocks = run("openai-responses", frames).whole.blocks
     assert [block.text for block in blocks] == ["a" * 200, "b"]
     assert parsed.call_count < 150
+
+
+@each_style
+def test_a_run_does_not_take_a_delta_of_another_style(wire, kind, delta):
+    for other_wire, _, other in STYLES.values():
+        if other_wire is wire:
+            assert_paths_agree(
+                wire.dialect, stream(wire, kind, delta, other("a", 1), other("b", 2))
+            )
+
+
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses"])
+def test_every_streamed_case(dialect):
+    for case in cases(dialect):
+        if case.about["stream"]:
+            assert_paths_agree(dialect, by_event(case.body))

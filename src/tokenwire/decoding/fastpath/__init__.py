@@ -12,6 +12,8 @@ the reader never looks at it. The 0 *steers*: it decides where the text goes.
   one stream, so all the decoders in a process share the `SHAPES` that any of them has learnt.
 - A `Template` binds a shape to one run: the head's bytes, the steering values, and the block.
   A frame that fits it would parse to the same thing with another text.
+- A `Lookalike` stands in for a template where no shape is known. It parses each frame, and spares
+  only the reader's work, so only the dialects whose readers have much to do ask for it.
 - `FastPath` watches the general path. It makes a template only after two frames that both fit
   have each given a delta for the same block, and the second nothing else. Any other frame
   goes down the general path, which also says what is wrong with it.

@@ -13,6 +13,7 @@ from ...dialects.reader import Reader
 from ...framing.splitter import CR, Splitter
 from ...model.events import Delta, Event, KeepAlive, ReasoningDelta, TextDelta, ToolCallDelta
 from ...model.message import Usage
+from .lookalike import LONG_RUN, Lookalike
 from .shapes import SHAPES
 from .template import Sample, Template
 
@@ -40,7 +41,7 @@ class FastPath:
         """Whether it can ever match a frame."""
         self.match_chunk: Callable[[bytes], list[Event] | None] = _no_match
         """Gives the events of a whole chunk, or `None` to leave it to `Decoder`."""
-        self.template: Template | None = None
+        self.template: Template | Lookalike | None = None
         self._facts = facts
         self._reader = reader
         self._reply = reply
@@ -107,6 +108,8 @@ class FastPath:
         self.template, self.match_chunk = None, _no_match
 
     def _drop_template(self) -> None:
+        if type(self.template) is Lookalike and self._matched >= LONG_RUN:
+            SHAPES.earn(self._matched)  # a short run would never repay a shape, so it earns none
         self.template = self._sample = None
         if self._matched >= _FRAMES_THAT_REPAY:
             self._wait = self._patience = 0
@@ -119,32 +122,45 @@ class FastPath:
             return
         if self._wait:
             self._wait -= 1
-        elif terminator is not None and SHAPES.rest <= 0:
+        elif terminator is not None:
             self._wait = self._patience = 2 * self._patience + 1
             self._try_template(earlier, (frame, delta), terminator)
 
     def _try_template(self, earlier: Sample, latest: Sample, terminator: bytes) -> None:
-        facts, (frame, delta) = self._facts, latest
+        facts, frame = self._facts, latest[0]
         if facts is not None and not self._cursor.notes.keys().isdisjoint(facts.void_after):
             facts = facts.fallback
         if facts is None or not _MIN_FRAME <= len(frame) <= _MAX_FRAME:
             return
         if "wrapped_json" in self._cursor.notes:  # no facts say which of a wrapper's values steer
             return
+        limits = self._reply.limits
+        template = self._shaped(facts, earlier, latest, terminator) or Lookalike.bind(
+            facts, earlier, latest, limits.max_depth
+        )
+        if template is not None:
+            affordable = int(self._reply.budget.left) // _MOST_SIZE_A_BYTE
+            template.allowance = min(affordable, limits.max_frame_bytes, _MAX_ALLOWANCE)
+            self.template, self._matched = template, 0
+
+    def _shaped(
+        self, facts: DeltaFacts, earlier: Sample, latest: Sample, terminator: bytes
+    ) -> Template | None:
+        """A template of a shape that is known, or that there is credit to learn."""
+        if SHAPES.rest > 0:
+            return None
         shapes = SHAPES.known(facts, terminator)
         for shape in shapes:
             if template := Template.bind(shape, earlier, latest):
                 break
         else:
             SHAPES.rest = _REST_FOR_A_SHAPE * len(shapes)
-            learnt = SHAPES.learn(frame, earlier[0], delta.text, facts, terminator)
+            learnt = SHAPES.learn(latest[0], earlier[0], latest[1].text, facts, terminator)
             if learnt is None or (template := Template.bind(learnt, earlier, latest)) is None:
-                return
+                return None
         if "usage" in template.shape.pattern.groupindex:
             template.read_usage = _usage_reader(facts, self._reader, self._cursor)
-        affordable = int(self._reply.budget.left) // _MOST_SIZE_A_BYTE
-        template.allowance = min(affordable, self._reply.limits.max_frame_bytes, _MAX_ALLOWANCE)
-        self.template, self._matched = template, 0
+        return template
 
 
 def _usage_reader(

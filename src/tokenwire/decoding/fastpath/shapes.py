@@ -74,12 +74,12 @@ class ShapeCache:
         self._shapes: dict[object, tuple[Shape, ...]] = {}
         self._runs: dict[object, re.Pattern[bytes]] = {}
 
-    def earn(self) -> None:
-        """A delta had to be parsed."""
+    def earn(self, deltas: int = 1) -> None:
+        """These deltas had to be parsed."""
         if self.rest > 0:
-            self.rest -= 1
+            self.rest -= deltas
         if self.credit < self.MAX_CREDIT:
-            self.credit += 1
+            self.credit += deltas
 
     def known(self, facts: DeltaFacts, terminator: bytes) -> tuple[Shape, ...]:
         """The latest first."""
