@@ -7,11 +7,11 @@ import os
 import platform
 import re
 import sys
-import textwrap
 import time
 from pathlib import Path
 
 from .chart import Chart
+from .page import conditions, with_figures
 from .report import Target, target_table
 from .timing import FULL, QUICK
 
@@ -33,41 +33,30 @@ def version(package):
         return "not installed"
 
 
-def conditions(suite, effort):
-    packages = ", ".join(f"{name} {version(name)}" for name in ("msgspec", *suite.PACKAGES))
-    return textwrap.fill(
+def machine(effort):
+    return (
         f"{'A quick run' if effort.quick else 'Measured'} on {processor()}, {os.cpu_count()} "
-        f"cores, {platform.system()}, Python {platform.python_version()}, with {packages}.",
-        100,
-        break_on_hyphens=False,
+        f"cores, {platform.system()}, Python {platform.python_version()}"
     )
-
-
-def replace_section(page, name, text):
-    before, opening, rest = page.partition(f"<!-- figures: {name} -->\n")
-    _, closing, after = rest.partition("<!-- end of figures -->")
-    if not closing:
-        raise ValueError(f"the page has no markers for {name}")
-    return f"{before}{opening}{text}\n{closing}{after}"
 
 
 def run_suite(name, effort, write):
     suite = importlib.import_module(f".suites.{name}", __package__)
-    print(f"## {name}\n", flush=True)
-    tables, targets = [], []
+    print(f"## {name}\n\n{suite.__doc__}", flush=True)
+    targets = []
     for result in suite.run(effort):
         if isinstance(result, Target):
             targets.append(result)
         elif not isinstance(result, Chart):
-            tables.append(result)
             print(result, end="\n\n", flush=True)
         elif write:
             PAGE.with_suffix(".svg").write_text(result.svg(), encoding="utf-8")
-    summary, footer = target_table(targets), conditions(suite, effort)
-    print(summary, footer, sep="\n\n", end="\n\n", flush=True)
+    versions = {package: version(package) for package in ("msgspec", *suite.PACKAGES)}
+    footer = conditions(machine(effort), versions)
+    print(target_table(targets), footer, sep="\n\n", end="\n\n", flush=True)
     if write:
-        text = "\n\n".join(map(str, [summary, *tables, footer]))
-        page = replace_section(PAGE.read_text(encoding="utf-8"), name, text)
+        page = PAGE.read_text(encoding="utf-8")
+        page = with_figures(page, SUITES, name, targets, machine(effort), versions)
         PAGE.write_text(page, encoding="utf-8")
 
 

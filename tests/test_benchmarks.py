@@ -6,7 +6,8 @@ import attrs
 import pytest
 
 from benchmarks import streams
-from benchmarks.__main__ import PAGE, SUITES, replace_section
+from benchmarks.__main__ import PAGE, SUITES
+from benchmarks.page import with_figures
 from benchmarks.report import Target
 from benchmarks.timing import QUICK, AtLeast, WrongOutput, plain, race
 from tokenwire import Decoder, decode
@@ -66,7 +67,13 @@ def test_a_target_is_met_only_on_every_input():
 
 
 @pytest.mark.parametrize("suite", SUITES)
-def test_the_page_has_a_place_for_each_suite(suite):
-    page = replace_section(PAGE.read_text(encoding="utf-8"), suite, "FIRST")
-    assert replace_section(page, suite, "SECOND") == page.replace("FIRST", "SECOND")
-    assert page.count("<!-- figures: ") == len(SUITES)
+def test_a_suite_replaces_its_own_rows_of_the_page_and_no_others(suite):
+    def rows_of_others(page):
+        return [row for row in page.splitlines() if row[:1] == "|" and f"| {suite} |" not in row]
+
+    original = page = PAGE.read_text(encoding="utf-8")
+    for name in ("FIRST", "SECOND"):
+        page = with_figures(page, SUITES, suite, [Target(name, {})], "Here", {"peer": "1.0"})
+    assert "FIRST" not in page and page.count(f"| {suite} |") == page.count("SECOND") == 1
+    assert rows_of_others(page) == rows_of_others(original)
+    assert "msgspec" in page and "peer 1.0" in " ".join(page.split())

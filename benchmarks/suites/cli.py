@@ -1,4 +1,9 @@
-"""Each command's start-up and throughput, and reading each form of capture."""
+"""Each command's start-up and throughput, and reading each form of capture.
+
+Each command is a new process with cached bytecode, on a generated `openai-chat` stream, and prints
+to a pipe. The ten-delta column is its start-up. `chat` reads from a loopback server, `serve`
+answers one request, and `fuzz` runs `cat`, whose time is included.
+"""
 
 import collections
 import io

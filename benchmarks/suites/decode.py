@@ -1,4 +1,20 @@
-"""Long streams in every dialect, the SSE decoder alone, and the cost of importing."""
+"""Long streams in every dialect, the SSE decoder alone, and the cost of importing.
+
+tokenwire makes every event, checks the stream and assembles the message. No peer assembles one.
+
+- official SDK: its plain iterator on a mock transport, drained, with nothing kept. The request is
+  sent before the clock starts, and for Ollama and Gemini the first event is read then too, unless
+  it is over a fifth of the stream. For Bedrock it is botocore's `converse_stream`.
+- httpx-sse, assel: SSE parsing, `orjson.loads`, and one function call that takes the text.
+- botocore + orjson: the same, with botocore's bare `EventStreamBuffer`.
+- hand loop: the same, splitting on newlines or frame lengths. It checks nothing, not even
+  checksums.
+
+A "real" stream is one of the longest whole recordings with no tool calls: three a dialect, and for
+`openai-chat` the longest from each of eight vendors. A "generated" one is written by
+`benchmarks/wire.py` in the vendor's own shape, with its obfuscation, padding, sequence numbers and
+timestamps.
+"""
 
 import collections
 import statistics

@@ -1,4 +1,16 @@
-"""Whole clients over loopback, with the server in another process."""
+"""Whole clients over loopback, with the server in another process.
+
+A server in another process sends `openai-chat` streams over loopback, without TLS. Each client runs
+in a fresh process, and the best of four rounds counts. One that needs over 30 s is stopped.
+
+The server holds every stream after its first delta until all are open, and again before the end. So
+"an event" is the steady cost alone, and the rest is "to open and end". The blocking clients read 32
+streams, each in a thread, with a delta every 20 ms. 100 streams get one every 40 ms, and 1,000
+every 250 ms. That is slow enough that no client falls behind, which would give it several events in
+a read and lower its cost. Memory is the growth of the resident set while all streams are open. The
+aiohttp client is the unchecked hand loop, with no retries or stall detection. liter-llm is a client
+written in Rust.
+"""
 
 import json
 import subprocess

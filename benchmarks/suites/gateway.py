@@ -1,4 +1,10 @@
-"""Gateways between paced clients and the load server, each in a process of its own."""
+"""Gateways between paced clients and the load server, each in a process of its own.
+
+The client speaks Anthropic unless the row says otherwise. The figure is the gateway process's CPU
+time while all the streams flow, over the number of deltas, and the best of three runs. Each
+client's text is checked. The peers are run only if `litellm` (with its `proxy` extra) and
+`vllm-router` are on the `PATH`.
+"""
 
 import asyncio
 import contextlib

@@ -1,4 +1,8 @@
-"""A tool loop of many turns with many tools, over loopback, in Anthropic's dialect."""
+"""A tool loop of many turns with many tools, over loopback, in Anthropic's dialect.
+
+Each loop describes its tools, and then makes unstreamed calls until the model answers. The server
+is on loopback, in another process.
+"""
 
 from typing import Literal
 

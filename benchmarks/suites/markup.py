@@ -1,4 +1,10 @@
-"""One tool call in a model's markup, arriving in 4-character deltas."""
+"""One tool call in a model's markup, arriving in 4-character deltas.
+
+One call with a long string argument, in 4-character deltas. transformers' `ResponseParser` passes
+the raw text on and parses the call at its end, so it streams no arguments. deepseek-recipe is
+written in Rust and reads only DSML. "Chat decoding" is our `Decoder` on the same deltas, one frame
+a chunk.
+"""
 
 import json
 import os

@@ -1,4 +1,14 @@
-"""Following JSON as it arrives in 12-character deltas."""
+"""Following JSON as it arrives in 12-character deltas.
+
+- PartialJSON: following the changes that `feed` returns.
+- with `.value`: looking at `value` after every delta. A snapshot of an open string costs its
+  length, so this is quadratic for one long string.
+- jsonriver: its async iterator, with no event loop. It is stopped after 12 s, and only at 10 MB.
+- jiter: its partial mode on all the text so far, at every delta, which is quadratic.
+- Decoder: an `anthropic` tool call from wire bytes, with `partial_arguments=True`; up to 1 MB.
+- anthropic helper, openai helper: the SDKs' `stream()` on the same call, which parses as jiter
+  does.
+"""
 
 import collections
 import itertools

@@ -1,4 +1,11 @@
-"""What recording adds to an SDK's call, and what replay costs as a capture grows."""
+"""What recording adds to an SDK's call, and what replay costs as a capture grows.
+
+The openai SDK reads generated streams with and without recording to a file: from a loopback server
+that paces its events, and from a mock transport, where the SDK is at its cheapest. Replay answers a
+plain httpx client from a file of distinct calls of 1 KB, which are asked for from its end. The peer
+is vcrpy, on which pytest-recording runs, set to match on the body too. When it records, it reads a
+whole reply before the SDK sees any of it, and keeps neither chunks nor times.
+"""
 
 import contextlib
 import functools

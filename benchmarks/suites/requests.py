@@ -1,4 +1,9 @@
-"""Building and parsing the request for a long conversation with many tools."""
+"""Building and parsing the request for a long conversation with many tools.
+
+tokenwire makes a `Request` from its turns and builds it, with history repair. Each SDK is given the
+same conversation already in its own form, and is timed until its request reaches the transport.
+botocore does not sign it.
+"""
 
 import json
 import re

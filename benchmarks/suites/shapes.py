@@ -1,4 +1,17 @@
-"""Inputs unlike a long run of English text, each also at ten times its size."""
+"""Inputs unlike a long run of English text, each also at ten times its size.
+
+Generated replies of about 500 deltas, one event a chunk, unless the name says otherwise. The 1-byte
+chunks carry 30 deltas. "Best library" is the fastest of the three library peers of the `decode`
+suite. "At 10x" is `Decoder` on an input ten times the size, so a 30 MB line or 10,000 blocks, and
+"growth" is its cost a byte over that at the usual size: 1x is linear. Peers are stopped after 0.5 s
+on the long line.
+
+The long line's growth includes the allocator's: glibc reuses its heap for 3 MB buffers, but maps
+fresh pages for 30 MB ones. Run with `MALLOC_MMAP_THRESHOLD_=131072` to have it treat both alike.
+
+Unstreamed bodies are written by `encode`. There the hand loop is `orjson.loads` alone, and an SDK
+is timed only if it can parse a response apart from sending the request.
+"""
 
 import attrs
 import orjson

@@ -1,4 +1,11 @@
-"""Real replies as they come: short, of many vendors, with tool calls, and each read only once."""
+"""Real replies as they come: short, of many vendors, with tool calls, and each read only once.
+
+Each reader gets a new process, one small generated reply to leave its imports out, and then every
+recording once, one event a chunk. The best of three processes counts. Replies that a peer refuses
+are left out. Only half are reported; set BENCHMARK_TUNING_HALF=1 to get the other half, and tune on
+that alone. The bare library only parses each event's JSON: httpx-sse with orjson, or for Bedrock,
+botocore's buffer.
+"""
 
 import json
 import os

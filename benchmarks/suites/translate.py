@@ -1,4 +1,10 @@
-"""Translating one dialect's bytes into another's."""
+"""Translating one dialect's bytes into another's.
+
+Bytes to bytes, and the output is decoded to check it. The peers work on parsed JSON, so orjson
+reads and writes it for them, with no SSE parser. llm-rosetta runs its stream processor. litellm
+runs only its converters between OpenAI Chat and Anthropic, without its client, logging or proxy.
+Neither has its set-up timed, and `Translator` has.
+"""
 
 import importlib.util
 

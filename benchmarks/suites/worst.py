@@ -1,4 +1,8 @@
-"""Inputs chosen to defeat the fast path, and looking at the message after every event."""
+"""Inputs chosen to defeat the fast path, and looking at the message after every event.
+
+These Chat streams are made to defeat the fast path, and each is new to the process. They are timed
+beside the same decoder with no fast path.
+"""
 
 import itertools
 
