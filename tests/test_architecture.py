@@ -15,6 +15,7 @@ IO_MODULES = set(
     """anyio asyncio botocore http httpx httpx2 io logging pathlib select selectors socket
     ssl subprocess sys tempfile threading time trio uuid""".split()
 )
+NOT_IO = [["sys", "float_info"], ["sys", "modules"], ["sys", "stdlib_module_names"]]
 IO_CALLS = {"open", "print", "input", "now", "utcnow", "today"}
 
 
@@ -47,7 +48,7 @@ def test_imports_point_one_way(layer):
 
 @pytest.mark.parametrize("layer", CORE)
 def test_the_core_has_no_io_and_no_clock(layer):
-    assert not {name[0] for name in imports(layer)} & IO_MODULES
+    assert not {name[0] for name in imports(layer) if name not in NOT_IO} & IO_MODULES
     calls = [node.func for _, node in nodes(layer) if isinstance(node, ast.Call)]
     functions = {call.id for call in calls if isinstance(call, ast.Name)}
     methods = {call.attr for call in calls if isinstance(call, ast.Attribute)}

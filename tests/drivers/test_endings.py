@@ -71,7 +71,13 @@ def test_a_signal_handlers_timeout_is_not_taken_for_the_networks(serve, client_t
     assert len(server.requests) == 2
 
 
-def test_a_dropped_stream_leaves_no_watchdog(serve):
+@pytest.fixture
+def no_garbage():
+    """Or `serve` would blame a test that collects for the sockets that earlier tests dropped."""
+    gc.collect()
+
+
+def test_a_dropped_stream_leaves_no_watchdog(no_garbage, serve):
     def watchdogs():
         return [thread for thread in threading.enumerate() if "watchdog" in thread.name]
 

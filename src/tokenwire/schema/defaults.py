@@ -9,7 +9,7 @@ settings. A sentinel, such as `None` or `object()`, holds at most its name, and 
 import collections.abc
 import enum
 import inspect
-import sys
+from sys import stdlib_module_names
 from typing import Any
 
 # These give a marker away even where there is no hint to compare it with.
@@ -25,7 +25,7 @@ def is_foreign_marker(default: Any, classes: list[type]) -> bool:
         return False  # a base counts because pydantic's `Page[int]` is a subclass of `Page`
     if any(_has(default, name) for name in _TELLING_ATTRIBUTES):
         return True
-    if object in classes or cls.__module__.partition(".")[0] in sys.stdlib_module_names:
+    if object in classes or cls.__module__.partition(".")[0] in stdlib_module_names:
         return False
     return _holds_settings(default)
 

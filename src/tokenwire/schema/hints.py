@@ -7,10 +7,10 @@ import enum
 import inspect
 import os
 import re
-import sys
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
+from sys import modules
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
@@ -330,7 +330,7 @@ def _alias_value(hint: Any) -> Any:
     alias = get_origin(hint) or hint
     variables = dict(zip(alias.__type_params__, get_args(hint), strict=False))
     # Before the `type` statement, an alias could name itself only in quotes.
-    module = sys.modules.get(alias.__module__)
+    module = modules.get(alias.__module__)
     namespace = getattr(module, "__dict__", {}) | {alias.__name__: alias}
     return substituted(looked_up(alias.__value__, namespace), variables)
 

@@ -9,8 +9,8 @@ import datetime
 import decimal
 import enum
 import itertools
-import sys
 from collections.abc import Callable, Iterable, Sequence
+from sys import float_info
 from typing import Any, TypeAlias
 
 import attrs
@@ -119,7 +119,7 @@ def exact_number() -> Shape:
 def refuse_if_rounded(value: Any) -> None:
     """Raises `Mismatch` for a float that is too long to be sure of the digits that were sent."""
     if type(value) is float:
-        digits = sys.float_info.dig
+        digits = float_info.dig
         if abs(value) >= 10**digits or float(f"{value:.{digits}g}") != value:
             raise Mismatch([Problem("has too many digits for a number: send it as a string")])
 

@@ -9,7 +9,7 @@ from tests.support.capture_files import SAMPLES, chat_body, har, har_entry
 from tests.support.cli import run
 from tokenwire import Message, Reasoning, Text, ToolCall, encode
 from tokenwire.cli.output import progress
-from tokenwire.cli.output.terminal import paint
+from tokenwire.cli.output.terminal import paint, safe_json
 
 NASTY = "\x1b]0;title\x07\x9b2J\r\x08\u202e"
 REPLY = Message(
@@ -84,3 +84,7 @@ def test_progress(kind, monkeypatch):
         bar.update(1e6)
     drawn = f"\r\x1b[K{'█' * 6}{'░' * 18}  25%  1.0 MB of 4.0 MB  \r\x1b[K"
     assert sys.stderr.getvalue() == (drawn if kind is Terminal else "")
+
+
+def test_json_has_no_override_that_would_reorder_a_terminals_text():
+    assert safe_json('"é\u202e\x9b"'.encode()) == '"é\\u202e\\u009b"'.encode()
