@@ -56,6 +56,23 @@ def use_httpx():
         assert client.complete(REQUEST).text == "Hello"
 
 
+def use_proxy():
+    import subprocess
+    import urllib.request
+
+    with FakeProvider("ollama", ["Hello"]) as fake:
+        command = [sys.executable, "-m", "tokenwire", "proxy", "ollama/m", "--base-url", fake.url]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as proxy:
+            try:
+                url = f"{proxy.stdout.readline().strip()}/v1/chat/completions"
+                body = b'{"model": "m", "messages": [{"role": "user", "content": "Hi"}]}'
+                asked = urllib.request.Request(url, body, {"content-type": "application/json"})
+                direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+                assert b"Hello" in direct.open(asked, timeout=30).read()
+            finally:
+                proxy.kill()
+
+
 def use_aws():
     from botocore.credentials import Credentials
 
