@@ -5,7 +5,7 @@ import attrs
 from ..decoding.decoder import Decoder, DecoderOptions, Headers
 from ..markup.parser import Markup
 from ..model.errors import ErrorKind, LimitError, ProviderError, RequestError, StreamError
-from ..model.http import is_secret_name, without_credentials
+from ..model.http import without_credentials, without_secret_headers
 from ..model.request import Request
 from ..providers.provider import Provider
 from .tool_names import with_accepted_names
@@ -48,11 +48,7 @@ def for_fallback(request: Request, first: Provider, fallback: Provider) -> Reque
 
     Raises `RequestError` if it has fields that only the first provider's dialect understands.
     """
-    headers = {
-        name: value
-        for name, value in (request.extra_headers or {}).items()
-        if not is_secret_name(name)
-    }
+    headers = without_secret_headers(request.extra_headers or {})
     body = request.extra_body and without_credentials(request.extra_body)
     if body and fallback.dialect != first.dialect:
         # They may hold half of the conversation, as `previous_response_id` does.

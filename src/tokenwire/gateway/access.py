@@ -5,6 +5,7 @@ import ipaddress
 from collections.abc import Mapping
 from urllib.parse import parse_qs
 
+from ..http.hosts import address_of
 from .answers import Refused
 
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
@@ -33,7 +34,7 @@ def check_local(
 
     `client` and `server` are the addresses at each end of the connection, if they are known.
     """
-    if client is not None and _address(client) is not None and not is_loopback(client):
+    if client is not None and address_of(client) is not None and not is_loopback(client):
         return Refused(403, f"the caller is not on this machine: {_ADVICE}")
     # A page can have its own domain resolve to 127.0.0.1, but its requests still name that domain.
     host = headers.get("host", "localhost").lower()
@@ -47,14 +48,7 @@ def check_local(
 
 def is_loopback(host: str) -> bool:
     """Whether a name or address can only be this machine."""
-    address = _address(host)
+    address = address_of(host)
     if isinstance(address, ipaddress.IPv6Address):
         address = address.ipv4_mapped or address
     return host == "localhost" if address is None else address.is_loopback
-
-
-def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(host)
-    except ValueError:
-        return None

@@ -16,7 +16,7 @@ from typing import TypedDict, Unpack
 import attrs
 
 from ..calls.call import CONTENT_EVENTS, Call
-from ..calls.policy import Retry, Timeouts
+from ..calls.policy import DEFAULT_RETRY, DEFAULT_TIMEOUTS, Retry, Timeouts
 from ..calls.recording import Recorder
 from ..decoding.decoder import Headers, lower_case
 from ..dialects.dialect import Dialect
@@ -239,8 +239,8 @@ class Relay:
         call = self._call = _TappedCall(
             provider,
             self._request,
-            retry=options.get("retry", Retry()),
-            timeouts=options.get("timeouts", Timeouts()),
+            retry=options.get("retry", DEFAULT_RETRY),
+            timeouts=options.get("timeouts", DEFAULT_TIMEOUTS),
             stream=bool(self._request.streamed),
             unseen=True,
             record=options.get("record"),

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 import attrs
 
 from ..model.errors import RequestError
+from .hosts import address_of
 
 
 @attrs.frozen
@@ -58,9 +59,8 @@ def _covers(entry: str, host: str, port: int) -> bool:
             return False
     if entry == "*":
         return True
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
+    address = address_of(host)
+    if address is None:
         domain = entry.lstrip("*.")
         return bool(domain) and f".{host}".endswith(f".{domain}")
     try:

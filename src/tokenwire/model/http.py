@@ -32,6 +32,11 @@ def is_secret_name(name: str) -> bool:
     return _secret_name(name.lower()) is not None
 
 
+def without_secret_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    """The headers whose names do not say that they hold a credential."""
+    return {name: value for name, value in headers.items() if not is_secret_name(name)}
+
+
 def without_query(url: str) -> str:
     """A URL that is safe to show: gateways take keys in the query."""
     return url.partition("?")[0]

@@ -19,7 +19,7 @@ from .blocks import Block, JSONObject, Resource
 from .call_events import Failover, RunEvent
 from .changes import Change, Opened
 from .errors import ErrorKind, FormatError, StreamError
-from .http import is_secret_name, without_credentials
+from .http import without_credentials, without_secret_headers
 from .logprobs import PackedLogprobs
 from .message import Message, Origin
 from .request import ForceTool, JSONOutput, Request, Tool, Turn, VendorTool
@@ -89,7 +89,7 @@ def _dump(value: Any) -> Any:
         if kind is Opened:
             fields["kind"] = value.kind.__name__
         if headers := fields.get("extra_headers"):
-            fields["extra_headers"] = {k: v for k, v in headers.items() if not is_secret_name(k)}
+            fields["extra_headers"] = without_secret_headers(headers)
         for name in fields.keys() & _MAY_HOLD_CREDENTIALS.get(kind, ()):
             fields[name] = without_credentials(fields[name])
     elif kind in (tuple, PackedLogprobs):

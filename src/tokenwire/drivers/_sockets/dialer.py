@@ -1,13 +1,13 @@
 """From a host's name to a connected socket."""
 
 import functools
-import ipaddress
 import itertools
 import os
 import socket
 from concurrent.futures import Future
 from typing import Any, TypeAlias
 
+from ...http.hosts import address_of
 from .._client.backend import Expired
 from .._client.tcp import keep_alive
 from .._client.threads import start_thread
@@ -36,7 +36,7 @@ class Dialer:
         self, host: str, port: int, waiter: Waiter, deadline: float
     ) -> list[Address]:
         look_up = functools.partial(socket.getaddrinfo, host, port, type=socket.SOCK_STREAM)
-        if _is_ip_address(host):
+        if address_of(host) is not None:
             return look_up()
         # The system's resolver takes no timeout, so only a thread can hold it to a deadline.
         # Calls that connect together share one lookup.
@@ -46,14 +46,6 @@ class Dialer:
         if not await waiter.wait_for_thread(lookup, deadline):
             raise Expired
         return lookup.result()
-
-
-def _is_ip_address(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True
 
 
 def _families_in_turn(addresses: list[Address]) -> list[Address]:

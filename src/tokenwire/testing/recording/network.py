@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
-import ipaddress
 import socket
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 from unittest import mock
 from urllib.parse import urlsplit
+
+from ...http.hosts import address_of
 
 
 class LiveHosts:
@@ -85,8 +86,4 @@ def _needs_dns(host: str | None) -> bool:
     """Other look-ups stay on this machine, and a server makes one to find where to listen."""
     if not host or host in ("localhost", socket.gethostname()):
         return False
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return True
-    return False
+    return address_of(host) is None
