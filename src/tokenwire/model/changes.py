@@ -25,7 +25,11 @@ class DeepPath(NamedTuple):
 
 
 class Located:
-    """What all changes share: `path` is a tuple, which for a deep value is made when it is read."""
+    """What all changes share: a ``path``.
+
+    A tuple for every change would make deep nesting cost quadratic memory. So a deep value's
+    change keeps only a `DeepPath`, and makes the tuple when ``path`` is read.
+    """
 
     __slots__ = ("_deep_path",)
 
@@ -44,7 +48,12 @@ class Located:
 
 @attrs.frozen(weakref_slot=False)
 class Opened(Located):
-    """An object, array or string began at `path`. `kind` is `dict`, `list` or `str`."""
+    """A JSON object, array or string began.
+
+    Attributes:
+        path: The keys and array positions that lead to it. The root is ``()``.
+        kind: `dict`, `list` or `str`.
+    """
 
     path: Path
     kind: type[Any]
@@ -52,7 +61,12 @@ class Opened(Located):
 
 @attrs.frozen(weakref_slot=False)
 class Appended(Located):
-    """The open string at `path` grew by `text`."""
+    """A JSON string that is still open grew.
+
+    Attributes:
+        path: The keys and array positions that lead to it. The root is ``()``.
+        text: What was added, with its escapes decoded.
+    """
 
     path: Path
     text: str
@@ -60,10 +74,16 @@ class Appended(Located):
 
 @attrs.frozen(weakref_slot=False)
 class Finished(Located):
-    """The value at `path` is whole, and later input will not change it."""
+    """A JSON value is whole. For a number, ``true``, ``false`` or ``null``, it is the only change.
+
+    Attributes:
+        path: The keys and array positions that lead to it. The root is ``()``.
+        value: The value.
+    """
 
     path: Path
     value: Any
 
 
 Change: TypeAlias = Opened | Appended | Finished
+"""One change in a JSON value that is still arriving."""

@@ -29,9 +29,9 @@ class PackedLogprobs(Sequence[dict[str, Any]]):
     def __getitem__(self, place: slice) -> tuple[dict[str, Any], ...]: ...
     def __getitem__(self, place: int | slice) -> Any:
         places = range(self._length)[place]
-        return (
-            next(self._entries([places])) if isinstance(places, int) else (*self._entries(places),)
-        )
+        if isinstance(places, int):
+            return next(self._entries([places]))
+        return tuple(self._entries(places))
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, tuple | PackedLogprobs):

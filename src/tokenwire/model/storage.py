@@ -44,7 +44,21 @@ _ERROR_FIELDS = {"partial": Message, "raw": bytes, "kind": ErrorKind}
 
 
 def to_json(value: Storable) -> JSONObject:
-    """Plain data for `json.dump`. A request is saved without its credentials."""
+    """Return plain data for `json.dump`, with the version of its format.
+
+    Signatures and each message's origin are saved, so a stored conversation can be continued.
+    A request is saved without its credentials.
+
+    Args:
+        value: A message, block, turn, request or event, or a list of turns or of events.
+
+    Example:
+        >>> from tokenwire import TextDelta, from_json, to_json
+        >>> to_json(TextDelta(0, "Hi"))
+        {'version': 1, '@': 'TextDelta', 'index': 0, 'text': 'Hi'}
+        >>> from_json(_)
+        TextDelta(index=0, text='Hi', choice=0)
+    """
     if isinstance(value, Sequence):
         return {"version": FORMAT_VERSION, "@": "list", "items": [_dump(item) for item in value]}
     return {"version": FORMAT_VERSION, **_dump(value)}
@@ -55,7 +69,15 @@ def from_json(data: JSONObject | str | bytes) -> Any: ...
 @overload
 def from_json(data: JSONObject | str | bytes, expected: type[T]) -> T: ...
 def from_json(data: JSONObject | str | bytes, expected: Any = object) -> Any:
-    """What `to_json` was given, from its result or from that as JSON text."""
+    """Return the object that `to_json` was given.
+
+    Args:
+        data: The result of `to_json`, or that as JSON text.
+        expected: The class that the object must have.
+
+    Raises:
+        FormatError: The data is damaged, needs a newer tokenwire, or holds another class.
+    """
     try:
         fields = dict(json.loads(data) if isinstance(data, str | bytes) else data)
     except (ValueError, TypeError, RecursionError) as error:
@@ -88,8 +110,8 @@ def _dump(value: Any) -> Any:
         }
         if kind is Opened:
             fields["kind"] = value.kind.__name__
-        if headers := fields.get("extra_headers"):
-            fields["extra_headers"] = without_secret_headers(headers)
+        if fields.get("extra_headers"):
+            fields["extra_headers"] = without_secret_headers(fields["extra_headers"])
         for name in fields.keys() & _MAY_HOLD_CREDENTIALS.get(kind, ()):
             fields[name] = without_credentials(fields[name])
     elif kind in (tuple, PackedLogprobs):
@@ -111,7 +133,8 @@ def _load(data: Any) -> Any:
     if cls is Opened:
         return Opened(tuple(fields["path"]), _KINDS[fields["kind"]])
     hints = _hints(cls)
-    if unknown := fields.keys() - hints.keys():
+    unknown = fields.keys() - hints.keys()
+    if unknown:
         raise ValueError(f"{name} has no field {min(unknown)!r}")
     return cls(**{key: _field(value, hints[key]) for key, value in fields.items()})
 
@@ -120,17 +143,19 @@ def _field(value: Any, hint: Any) -> Any:
     """The annotation, not the data, says whether a dict is one of our objects or the user's own."""
     options = _options(hint)
     if isinstance(value, dict) and any(option in _CLASSES.values() for option in options):
-        if not isinstance(loaded := _load(value), tuple(o for o in options if isinstance(o, type))):
+        loaded = _load(value)
+        classes = tuple(option for option in options if isinstance(option, type))
+        if not isinstance(loaded, classes):
             raise ValueError(f"a {type(loaded).__name__} is out of place")
         return loaded
     for option in options:
         if get_origin(option) in (tuple, Sequence) and isinstance(value, list):
             return tuple([_field(item, get_args(option)[0]) for item in value])
     for option in options:
+        if option is Any or type(value) is option:
+            return value
         try:
-            return (
-                value if option is Any or type(value) is option else msgspec.convert(value, option)
-            )
+            return msgspec.convert(value, option)
         except (msgspec.ValidationError, TypeError):
             continue
     raise ValueError(f"{str(value)[:40]!r} is not a {hint}")
