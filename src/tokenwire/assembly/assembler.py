@@ -182,10 +182,9 @@ class Assembler:
 
     def _add_to_start(self, totals: Usage) -> None:
         """Some dialects open with the input's count, so an encoder needs it that early."""
-        events = self._cursor.events
-        for place, event in enumerate(events):
+        for event in self._cursor.events:
             if type(event) is Start:
-                events[place] = Start(event.id, event.model, usage=totals)
+                object.__setattr__(event, "usage", totals)  # no caller has seen it yet
                 return
 
     def stop(self, raw: str | None, reason: StopReason, choice: int = 0) -> None:
@@ -212,9 +211,10 @@ class Assembler:
         """The vendor has proved the response whole: end every block, then send `Done`."""
         self.start()
         for state in self._reply.choices.values():
-            cut = state.stop_reason is not None and state.stop_reason not in GOOD_ENDINGS
-            for draft in list(state.drafts.values()):
-                self._end(state, draft, cut)
+            if state.drafts:
+                cut = state.stop_reason is not None and state.stop_reason not in GOOD_ENDINGS
+                for draft in list(state.drafts.values()):
+                    self._end(state, draft, cut)
         self._reply.whole = self._reply.message(complete=True)
         self._cursor.events.append(Done(self._reply.whole))
 

@@ -172,9 +172,9 @@ class Reply:
     def _message(self, number: int, complete: bool, *, is_main: bool) -> Message:
         choice = self.choices[number]
         reason = choice.stop_reason
-        if reason is StopReason.STOP and choice.has_refusal:
+        if choice.has_refusal and reason is StopReason.STOP:
             reason = StopReason.REFUSAL
-        elif reason is StopReason.STOP and choice.calls:
+        elif choice.calls and reason is StopReason.STOP:
             reason = StopReason.TOOL_CALLS
         return Message(
             blocks=tuple(choice.blocks),

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..decoding.decoder import Decoder, Headers, lower_case
 from ..dialects.dialect import Dialect, load
-from ..dialects.errors import is_error
+from ..dialects.reader import is_error
 from ..dialects.registry import dialect_named
 from ..dialects.rules.base import Rules, exact_json
 from ..dialects.rules.departures import NOTHING, Departure, Departures

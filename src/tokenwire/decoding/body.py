@@ -11,7 +11,7 @@ import msgspec
 
 from ..assembly.assembler import Assembler
 from ..dialects.dialect import Dialect
-from ..dialects.reader import Reader, Reported, Unrecognised
+from ..dialects.reader import Reader, Reported, Unrecognised, is_error
 from ..dialects.registry import dialect_named, dialect_of
 from ..framing.document import ArraySplitter, ClipSplitter, MessageSplitter, WholeSplitter
 from ..framing.envelopes import AWS_CHUNKS, AWS_FRAMES, JSON_ARRAY, NDJSON, SSE, Envelope
@@ -93,8 +93,6 @@ class Body:
 
     def _stranger(self, payload: bytes, name: bytes | None, mismatch: Exception | None) -> None:
         """Work out what JSON is that the reader could not use."""
-        from ..dialects.errors import is_error  # its imports are slow, and most streams need none
-
         out = self.out
         value = out.parse(ANYTHING, payload)
         if (wrapped := self._unwrapped(value)) is not None:
@@ -122,8 +120,6 @@ class Body:
 
     def _unwrapped(self, value: object) -> JSONObject | None:
         """The payload, if a gateway has put it in such as `{"success": true, "data": ...}`."""
-        from ..dialects.errors import is_error
-
         if not isinstance(value, dict) or self.reader.recognises(value):
             return None
         # A wrapper may have a message and a code even when all is well.
@@ -145,9 +141,12 @@ class SSEBody(Body):
     envelope = SSE
 
     def read(self, frame: bytes) -> None:
-        if (found := lone_data(frame) or self._fields(frame)) is None:
-            return
-        name, data = found
+        found = lone_data(frame) or self._fields(frame)
+        if found is not None:
+            self.read_event(found[0], found[1])
+
+    def read_event(self, name: bytes, data: bytes) -> None:
+        """Read a frame that has been taken apart."""
         if data[:2] == b'{"' and name != b"error":
             self.deliver(data, name)
             return

@@ -18,8 +18,7 @@ from ..dialects.dialect import load
 from ..dialects.reader import Reported, request_id_in
 from ..dialects.registry import dialect_named
 from ..framing.envelopes import Envelope
-from ..framing.ndjson import first_content
-from ..framing.splitter import as_bytes, bom_size
+from ..framing.splitter import BOM, as_bytes
 from ..json.codec import TooDeep
 from ..json.repair import BadJSON
 from ..model.errors import (
@@ -36,7 +35,7 @@ from ..model.limits import DEFAULT_LIMITS, Limits
 from ..model.message import Message, Origin
 from .body import Body, ErrorBody, MessagesBody, UnfinishedFrame, form_of
 from .fastpath.owner import FastPath
-from .fastpath.template import new_delta
+from .fastpath.matcher import new_delta
 
 if TYPE_CHECKING:
     from ..json.partial import PartialJSON
@@ -126,6 +125,7 @@ class Decoder:
         self._accepted: int | None = None
         self._error: StreamError | None = None
         self._finished = False
+        self._has_stages = partial_arguments or partial_answer or markup is not None
         self._stages_see_matches = partial_arguments or partial_answer
         """Whether what the fast path gives has to go through markup or partial JSON."""
         self._marked: MarkedReply | None = None
@@ -146,7 +146,8 @@ class Decoder:
         match = self._fast_path.match_chunk
         events = match(data)
         if events is None:
-            return self._through_stages(self._feed(data))
+            events = self._read_chunk(data)
+            return self._through_stages(events) if self._has_stages else events
         return self._through_stages(events) if self._stages_see_matches else events
 
     def feed_message(self, message: str | Chunk) -> list[Event]:
@@ -229,20 +230,25 @@ class Decoder:
             raise RuntimeError("view() needs partial_arguments=True or partial_answer=True")
         return self._live.view(index, choice)
 
-    def _feed(self, data: bytes) -> list[Event]:
-        if self._finished:
-            raise RuntimeError("feed() was called after finish()")
+    def _read_chunk(self, data: bytes) -> list[Event]:
         if self.done:
+            if self._finished:
+                raise RuntimeError("feed() was called after finish()")
             self.unread += len(data)
             return []
-        position = 0
         if self._body is None:
-            data, position = self._choose_form(data)
-        if self._body is not None:
-            try:
-                self._split_and_read(self._body, data, position)
-            except _FAULTS as fault:
-                self._fail(fault)
+            data = self._choose_form(data)
+        body = self._body
+        if body is None:
+            return []
+        offset = self._received - len(data)
+        try:
+            if not self._fast_path.read_lone_event(data, offset, body):
+                self._split_and_read(data, offset, body)
+        except _FAULTS as fault:
+            self._fail(fault)
+        if self._reply.whole is not None:
+            self._end()
         return self._cursor.take_events()
 
     def _through_stages(self, events: list[Event]) -> list[Event]:
@@ -251,51 +257,49 @@ class Decoder:
             if events and type(verdict := events[-1]) is Failed:  # markup too can pass a limit
                 self._error = verdict.error
                 self._end()
-            run = self._fast_path.template
+            run = self._fast_path.matcher
             is_plain = run is None or self._marked.leaves_alone(run.index, run.choice)
             self._stages_see_matches = not is_plain or self._live is not None
         return events if self._live is None else self._live.follow(events)
 
     # Split and read
 
-    def _choose_form(self, data: bytes) -> tuple[bytes, int]:
-        """Pass over a BOM and white space, then choose the body's form by its first byte."""
-        position = 0
+    def _choose_form(self, data: bytes) -> bytes:
+        """Choose the body's form by its first byte, and return the bytes from that one on."""
         if self._first_bytes is not None:
             data = self._first_bytes + data
-            if (position := bom_size(data)) < 0:
+            if BOM.startswith(data):
                 self._first_bytes = data
-                return data, 0
+                return b""
             self._first_bytes = None
-        if (content := first_content(data, position)) is not None:
-            position = content.start()
-            is_success = 200 <= self._status < 300
-            form = form_of(data[position], self._dialect) if is_success else ErrorBody
+            data = data.removeprefix(BOM)
+        data = data.lstrip(b" \t\r\n")
+        if data:
+            form = form_of(data[0], self._dialect) if 200 <= self._status < 300 else ErrorBody
             self._body = form(self._reader, self._dialect)
-        return data, position
+        return data
 
-    def _split_and_read(self, body: Body, data: bytes, position: int) -> None:
+    def _split_and_read(self, data: bytes, offset: int, body: Body) -> None:
         fast_path, cursor, size = self._fast_path, self._cursor, len(data)
+        position = 0
         while position < size:
             splitter = body.splitter
-            if (
-                fast_path.template
-                and (position := fast_path.skim(data, position, splitter)) == size
-            ):
-                break
-            frame, position = splitter.take(data, position, self._received - size)
+            if fast_path.matcher is not None:
+                position = fast_path.skim(data, position, splitter)
+                if position == size:
+                    break
+            frame, position = splitter.take(data, position, offset)
             if frame is None:
                 break
             cursor.move_to(frame, splitter.start)
             if fast_path.is_on:
-                fast_path.read(frame, splitter, body.read)
+                fast_path.read(frame, body)
             elif self._raw:
                 self._read_with_raw_frame(body, frame)
             else:
                 body.read(frame)
             if self._reply.whole is not None:
                 self.unread = size - position
-                self._end()
                 return
         fast_path.await_chunk(body.splitter)
 

@@ -17,23 +17,6 @@ _RARE_MESSAGE_KEYS = ("status_msg", "error_message", "error_msg", "title")
 _MAX_MESSAGE = 1000
 
 
-def is_error(body: Any) -> bool:
-    """Whether JSON that no reader models is a report of failure."""
-    if isinstance(body, list):
-        return bool(body) and isinstance(body[0], dict) and is_error(body[0])
-    return isinstance(body, dict) and bool(
-        body.get("error")
-        or "error" in (body.get("object"), body.get("type"))
-        or body.get("error") in ("", {})
-        or (isinstance(body.get("msg"), str) and "code" in body)
-        or base_resp_fails(body.get("base_resp"))
-        or any(map(body.get, ("errors", "error_message", "error_msg")))
-        or body.get("success") is False
-        or ("type" not in body and body.get("detail"))
-        or (isinstance(body.get("message"), str) and ("code" in body or "type" not in body))
-    )
-
-
 def classify(
     body: Any, status: int, headers: Mapping[str, str], name: str | None = None
 ) -> ProviderError:

@@ -10,6 +10,7 @@ first_content = re.compile(rb"[^ \t\r\n]").search
 class LineSplitter(Splitter):
     """A frame is a line that is not blank, without its ending."""
 
+    endings = frozenset({b"\n", b"\r\n", b"\n\n"})
     terminator = rb"\r?\n++"
 
     def take(self, data: bytes, position: int, base: int) -> tuple[bytes | None, int]:

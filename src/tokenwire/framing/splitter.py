@@ -30,8 +30,10 @@ def bom_size(start: bytes) -> int:
 class Splitter:
     """Cuts a byte stream into frames, one at a time, and looks at each byte once."""
 
-    terminator: ClassVar[bytes | None] = None
-    """A regular expression for the usual bytes between two frames, if frames are plain text."""
+    endings: ClassVar[frozenset[bytes]] = frozenset()
+    """The usual bytes between two frames, if frames are plain text."""
+    terminator: ClassVar[bytes]
+    """A regular expression for those, which may also take further blank lines."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit

@@ -16,6 +16,7 @@ _content = re.compile(rb"[^\r\n]").search
 class SSESplitter(Splitter):
     """A frame is the lines before a blank line, without the last one's ending."""
 
+    endings = frozenset({b"\n\n", b"\r\n\r\n"})
     terminator = rb"(?:\n\n++|\r\n\r\n)"
 
     def __init__(self, limit: int) -> None:
@@ -74,14 +75,17 @@ def fields(frame: bytes) -> list[tuple[bytes, bytes]]:
 
 def lone_data(frame: bytes) -> tuple[bytes, bytes] | None:
     """The event name and data of a frame in the usual form, which spares calling `fields`."""
-    first, _, second = frame.partition(b"\n")
-    if not second:
-        if first[:6] == b"data: " and CR not in first:
-            return b"", first[6:]
-    elif second[:6] == b"data: " and first[:7] == b"event: " and LF not in second:
-        if CR not in frame:
-            return first[7:], second[6:]
-    return None
+    name = b""
+    line = frame
+    if LF in frame:
+        first, _, line = frame.partition(b"\n")
+        name = first.removeprefix(b"event: ")
+        if name == first or LF in line:
+            return None
+    data = line.removeprefix(b"data: ")
+    if data == line or CR in frame:
+        return None
+    return name, data
 
 
 @attrs.frozen(weakref_slot=False)

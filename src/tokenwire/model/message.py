@@ -35,7 +35,7 @@ class StopReason(enum.StrEnum):
 GOOD_ENDINGS = frozenset({StopReason.STOP, StopReason.TOOL_CALLS})
 
 
-@attrs.frozen(weakref_slot=False)
+@attrs.frozen(slots=False)
 class Usage:
     """Token counts, with the same meaning for every vendor.
 
@@ -73,7 +73,7 @@ class Usage:
 NO_USAGE = Usage()
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Origin:
     """Who made a message, which decides where its signatures may go.
 
@@ -89,7 +89,7 @@ class Origin:
     asked_model: str | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, slots=False)
 class Message:
     """One reply from a model. It goes back into ``Request.messages`` as it is.
 

@@ -100,7 +100,7 @@ def stream(wire, kind, delta, *odd_frames):
 
 
 def without_shapes():
-    return mock.patch.object(FastPath, "_shaped", return_value=None)
+    return mock.patch.object(FastPath, "_template", return_value=None)
 
 
 TIERS = (contextlib.nullcontext, without_shapes)

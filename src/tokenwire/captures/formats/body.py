@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...dialects.reader import is_error
 from ...dialects.registry import dialect_of
 from ...framing.document import ObjectScanner
 from ...json.codec import loads
@@ -24,8 +25,6 @@ def is_log(source: Source) -> bool:
     record = _first_object(source)
     if record is None or dialect_of(record) or declares_an_error(record):
         return False
-    from ...dialects.errors import is_error  # its imports are slow, and a reply needs none
-
     # Some gateways wrap a reply in an object that has a message of its own.
     wraps_a_reply = any(isinstance(inner, dict) and dialect_of(inner) for inner in record.values())
     is_log_record = not _LOG_FIELDS.isdisjoint(record)
@@ -38,8 +37,6 @@ def declares_an_error(value: Any) -> bool:
         value = value[0]
     if not isinstance(value, dict) or not _LOG_FIELDS.isdisjoint(value):
         return False
-    from ...dialects.errors import is_error
-
     return is_error({k: v for k, v in value.items() if k not in ("message", "msg", "detail")})
 
 

@@ -1,4 +1,4 @@
-"""Decides when to use a template, and keeps the reply up to date with what one has matched."""
+"""Decides when to use a matcher, and keeps the reply up to date with what one has matched."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,19 +11,26 @@ from ...assembly.reply import Reply
 from ...dialects.deltas import DeltaFacts
 from ...dialects.reader import Reader
 from ...framing.splitter import CR, Splitter
+from ...framing.sse import lone_data
 from ...model.events import Delta, Event, KeepAlive, ReasoningDelta, TextDelta, ToolCallDelta
 from ...model.message import Usage
-from .lookalike import LONG_RUN, Lookalike
+from ..body import Body, SSEBody
+from .lookalike import Lookalike
+from .matcher import Matcher, Sample
 from .shapes import SHAPES
-from .template import Sample, Template
+from .stencil import Stencil
+from .template import Template
 
 _MIN_FRAME, _MAX_FRAME = 22, 2048
 _MOST_SIZE_A_BYTE = 2 + PIECE_OVERHEAD // _MIN_FRAME
 _MAX_ALLOWANCE = 1 << 20
 _FRAMES_THAT_REPAY = 4
-"""Making a template takes about as long as matching this many frames saves."""
+"""Making a matcher takes about as long as matching this many frames saves."""
 _REST_FOR_A_SHAPE = 4
 """Parsed deltas that make up for trying one shape in vain."""
+_MOST_PATIENCE = 63
+_LONG_RUN = 64
+"""A matcher that stands in for a template stops after about this many frames."""
 _DELTAS = {TextDelta, ReasoningDelta, ToolCallDelta}
 
 
@@ -41,7 +48,7 @@ class FastPath:
         """Whether it can ever match a frame."""
         self.match_chunk: Callable[[bytes], list[Event] | None] = _no_match
         """Gives the events of a whole chunk, or `None` to leave it to `Decoder`."""
-        self.template: Template | Lookalike | None = None
+        self.matcher: Matcher | None = None
         self._facts = facts
         self._reader = reader
         self._reply = reply
@@ -50,100 +57,149 @@ class FastPath:
         """The latest frame that was parsed, if it gave a delta."""
         self._matched = 0
         self._wait = self._patience = 0
-        """How many chances of a template to pass up now, and after the next fruitless try."""
+        """How many chances of a matcher to pass up now, and after the next fruitless try."""
+
+    def read_lone_event(self, chunk: bytes, offset: int, body: Body) -> bool:
+        """Read a chunk that is exactly one usual server-sent event, or else return false.
+
+        Most chunks from a live socket are that, and need no splitter. `match_chunk` has refused it.
+        """
+        if not self.is_on or type(body) is not SSEBody:
+            return False
+        splitter = body.splitter
+        frame = chunk.removesuffix(b"\n\n")
+        if frame == chunk:
+            frame = chunk.removesuffix(b"\r\n\r\n")
+        if frame == chunk or splitter.buffer or len(frame) > splitter.limit:
+            return False
+        found = lone_data(frame)
+        if found is None:
+            return False
+        cursor = self._cursor
+        cursor.move_to(frame, offset)
+        if self.matcher is not None:
+            self.settle()
+        unreported = cursor.unreported
+        body.read_event(found[0], found[1])
+        self._watch(0, unreported, splitter, True)
+        return True
 
     def skim(self, data: bytes, position: int, splitter: Splitter) -> int:
         """Read frames from `position` for as long as they fit, and return where that stopped."""
-        if self.template is None or splitter.buffer:
+        if self.matcher is None or splitter.buffer:
             return position
-        return self.template.match_frames(data, position, self._cursor.events)
+        return self.matcher.match_frames(data, position, self._cursor.events)
 
-    def read(self, frame: bytes, splitter: Splitter, parse: Callable[[bytes], None]) -> None:
-        """Read one whole frame: by the template if it fits, and otherwise with `parse`."""
-        cursor, template = self._cursor, self.template
-        if template is not None:
-            if matched := template.match_frame(frame + b"\n\n"):
+    def read(self, frame: bytes, body: Body) -> None:
+        """Read one whole frame: by the matcher if it fits, and otherwise by the general path."""
+        cursor, matcher = self._cursor, self.matcher
+        if matcher is not None:
+            matched = matcher.match_frame(frame + b"\n\n")
+            if matched:
                 cursor.events += matched
+                if type(matcher) is not Template:
+                    SHAPES.earn()
                 return
             self.settle()
+        before, unreported, splitter = len(cursor.events), cursor.unreported, body.splitter
+        body.read(frame)
+        self._watch(before, unreported, splitter, False)
+
+    def await_chunk(self, splitter: Splitter) -> None:
+        """Choose how to try the next chunk."""
+        if splitter.buffer and splitter.endings:
+            self.match_chunk = splitter.continue_line
+        elif self.matcher is not None:
+            self.match_chunk = self.matcher.match_frame
+        else:
+            self.match_chunk = _no_match
+
+    def settle(self) -> None:
+        """Hand the matched texts to the reply, before anything else uses it."""
+        matcher = self.matcher
+        if matcher is not None and matcher.texts:
+            draft = self._reply.choices[matcher.choice].drafts[matcher.index]
+            self._reply.add_texts(draft, matcher.texts)
+            self._matched += len(matcher.texts)
+            matcher.texts.clear()
+
+    def stop(self) -> None:
+        """The response has ended."""
+        self.settle()
+        self.matcher, self.match_chunk = None, _no_match
+
+    def _watch(self, before: int, unreported: int, splitter: Splitter, is_lone: bool) -> None:
+        """See what the general path made of a frame. Its events are those from `before` on."""
+        cursor = self._cursor
         events = cursor.events
-        before, unreported = len(events), cursor.unreported
-        parse(frame)
         last = len(events) - 1
         if last > before and type(events[last]) is Usage:
             last -= 1
         event: Any = events[last] if last >= before else None
         if last == before and type(event) is KeepAlive:
             return
-        if template is not None:
-            self._drop_template()
-        if last > before:  # a frame that did more, such as open the block, can only be the first
-            self._sample = None
+        earlier, self._sample = self._sample, None
+        if self.matcher is not None:
+            self._drop_matcher()
         if type(event) in _DELTAS and cursor.unreported == unreported and not cursor.is_repaired:
-            self._saw_delta(frame, event, splitter.terminator)
-        else:
-            self._sample = None
+            self._sample = (cursor.frame, event)
+            # A frame that did more, such as open the block, can only be the first sample.
+            if earlier is not None and last == before:
+                self._saw_two_deltas(earlier, self._sample, splitter, is_lone)
 
-    def await_chunk(self, splitter: Splitter) -> None:
-        """Choose how to try the next chunk. Most from a live socket are exactly one frame."""
-        if splitter.buffer and splitter.terminator:
-            self.match_chunk = splitter.continue_line
-        elif self.template is not None:
-            self.match_chunk = self.template.match_frame
-        else:
-            self.match_chunk = _no_match
-
-    def settle(self) -> None:
-        """Hand the matched texts to the reply, before anything else uses it."""
-        template = self.template
-        if template is not None and template.texts:
-            draft = self._reply.choices[template.choice].drafts[template.index]
-            self._reply.add_texts(draft, template.texts)
-            self._matched += len(template.texts)
-            template.texts.clear()
-
-    def stop(self) -> None:
-        """The response has ended."""
-        self.settle()
-        self.template, self.match_chunk = None, _no_match
-
-    def _drop_template(self) -> None:
-        if type(self.template) is Lookalike and self._matched >= LONG_RUN:
-            SHAPES.earn(self._matched)  # a short run would never repay a shape, so it earns none
-        self.template = self._sample = None
+    def _drop_matcher(self) -> None:
+        # A short run would never repay a shape. A long one lost half of what parsing would have.
+        if type(self.matcher) is Lookalike and self._matched > _LONG_RUN // 2:
+            SHAPES.earn(self._matched // 2)
+        self.matcher, self.match_chunk = None, _no_match
         if self._matched >= _FRAMES_THAT_REPAY:
             self._wait = self._patience = 0
 
-    def _saw_delta(self, frame: bytes, delta: Delta, terminator: bytes | None) -> None:
-        """Try for a template at the second delta of a block, but less often while that fails."""
-        SHAPES.earn()
-        earlier, self._sample = self._sample, (frame, delta)
-        if earlier is None or (earlier[1].index, earlier[1].choice) != (delta.index, delta.choice):
+    def _saw_two_deltas(
+        self, earlier: Sample, latest: Sample, splitter: Splitter, is_lone: bool
+    ) -> None:
+        """Try for a matcher if they are of one block, but less often while that fails."""
+        if earlier[1].index != latest[1].index or earlier[1].choice != latest[1].choice:
             return
         if self._wait:
             self._wait -= 1
-        elif terminator is not None:
-            self._wait = self._patience = 2 * self._patience + 1
-            self._try_template(earlier, (frame, delta), terminator)
+        elif splitter.endings:
+            # A stencil is the cheapest to make, but a template is better for large chunks, and
+            # for a run where a stencil has failed.
+            self._try_matcher(earlier, latest, splitter, is_lone and not self._patience)
+            self._wait = self._patience = min(2 * self._patience + 1, _MOST_PATIENCE)
+        if self.matcher is None:
+            SHAPES.earn()
 
-    def _try_template(self, earlier: Sample, latest: Sample, terminator: bytes) -> None:
-        facts, frame = self._facts, latest[0]
-        if facts is not None and not self._cursor.notes.keys().isdisjoint(facts.void_after):
+    def _try_matcher(
+        self, earlier: Sample, latest: Sample, splitter: Splitter, stencil_first: bool
+    ) -> None:
+        facts, notes, size = self._facts, self._cursor.notes, len(latest[0])
+        if facts is not None and notes and not notes.keys().isdisjoint(facts.void_after):
             facts = facts.fallback
-        if facts is None or not _MIN_FRAME <= len(frame) <= _MAX_FRAME:
+        if facts is None or not _MIN_FRAME <= size <= _MAX_FRAME:
             return
-        if "wrapped_json" in self._cursor.notes:  # no facts say which of a wrapper's values steer
+        if "wrapped_json" in notes:  # no facts say which of a wrapper's values steer
             return
         limits = self._reply.limits
-        template = self._shaped(facts, earlier, latest, terminator) or Lookalike.bind(
-            facts, earlier, latest, limits.max_depth
-        )
-        if template is not None:
-            affordable = int(self._reply.budget.left) // _MOST_SIZE_A_BYTE
-            template.allowance = min(affordable, limits.max_frame_bytes, _MAX_ALLOWANCE)
-            self.template, self._matched = template, 0
+        affordable = int(self._reply.budget.left) // _MOST_SIZE_A_BYTE
+        allowance = min(affordable, limits.max_frame_bytes, _MAX_ALLOWANCE)
+        matcher: Matcher | None = None
+        if stencil_first:
+            matcher = Stencil.bind(facts, earlier, latest, splitter.endings)
+        matcher = matcher or self._template(facts, earlier, latest, splitter.terminator)
+        if matcher is None:
+            allowance = min(allowance, _LONG_RUN * size)
+            if not stencil_first:
+                matcher = Stencil.bind(facts, earlier, latest, splitter.endings)
+            matcher = matcher or Lookalike.bind(
+                facts, earlier, latest, splitter.endings, limits.max_depth
+            )
+        if matcher is not None:
+            matcher.allowance = allowance
+            self.matcher, self.match_chunk, self._matched = matcher, matcher.match_frame, 0
 
-    def _shaped(
+    def _template(
         self, facts: DeltaFacts, earlier: Sample, latest: Sample, terminator: bytes
     ) -> Template | None:
         """A template of a shape that is known, or that there is credit to learn."""

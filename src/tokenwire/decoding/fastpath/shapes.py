@@ -5,12 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import msgspec
-
 from ...dialects.deltas import DeltaFacts
-
-decode_text = msgspec.json.Decoder(str).decode
-BAD_TEXT = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+from .matcher import BAD_TEXT, decode_text
 
 _STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
 _tokens = re.compile(
@@ -59,8 +55,8 @@ class ShapeCache:
     MAX_SHAPES = 12
     """For each reader and envelope."""
     MAX_RUN_PATTERNS = 256
-    COST_OF_A_BYTE = 6
-    """In parsed deltas, for each byte of a frame's tail: about four times what compiling takes."""
+    COST_OF_A_BYTE = 4
+    """In parsed deltas, for each byte of a frame's tail: about three times what compiling takes."""
     MAX_CREDIT = 20_000
 
     def __init__(self) -> None:

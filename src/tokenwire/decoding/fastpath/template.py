@@ -3,52 +3,23 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
-from ...model.events import Delta, Event, TextDelta
-from .shapes import BAD_TEXT, SHAPES, Shape, decode_text, spells
-
-Sample: TypeAlias = tuple[bytes, Delta]
-"""A frame that the general path has read, and the delta that it gave."""
+from ...model.events import Delta, Event
+from .matcher import BAD_TEXT, Matcher, Sample, decode_text, writable_delta
+from .shapes import SHAPES, Shape, spells
 
 _FIRST_WINDOW, _LAST_WINDOW = 4096, 1 << 16
 """How far into a large chunk to look at once. What lies past the run's end is wasted work."""
 _FEW_BYTES = 1024  # below this, frames are matched more cheaply one by one
 
 
-class _Writable(TextDelta):
-    """A delta that can still be filled in. All three kinds have the same slots.
-
-    Filling one in and then giving it its real class takes half the time of a frozen `__init__`,
-    which is a third of all that a matched frame costs. The caller gets an ordinary frozen object.
-    """
-
-    __slots__ = ()
-    __init__ = object.__init__
-    __setattr__ = object.__setattr__
-    __delattr__ = object.__delattr__
-
-
-_writable_delta: Any = _Writable
-
-
-def new_delta(kind: type[Delta], index: int, text: str, choice: int) -> Any:
-    """A delta for the general path. `Template` does the same in line, to spare the call."""
-    delta = _writable_delta()
-    delta.index, delta.text, delta.choice = index, text, choice
-    delta.__class__ = kind
-    return delta
-
-
-class Template:
-    """Gives the events of frames that fit, and collects their texts."""
+class Template(Matcher):
+    """Matches the head by its bytes, and the tail by its shape."""
 
     def __init__(self, shape: Shape, head: bytes, steering: object, delta: Delta) -> None:
+        super().__init__(delta)
         self.shape = shape
-        self.kind, self.index, self.choice = type(delta), delta.index, delta.choice
-        self.texts: list[str] = []
-        self.allowance = 0
-        """How many more bytes may be matched with no danger of passing a limit."""
         self.read_usage: Callable[[bytes], Event | None] | None = None
         """For a shape with usage: gives any event for that, or raises one of `BAD_TEXT`."""
         self._head = head
@@ -80,9 +51,8 @@ class Template:
         return cls(shape, head, steering, delta)
 
     def match_frame(self, frame: bytes) -> list[Any] | None:
-        """The events of one frame with its terminator, or `None` if these bytes are not that."""
         rest = frame.removeprefix(self._head)
-        if rest is frame or (tail := self._tail.fullmatch(rest)) is None:
+        if rest == frame or (tail := self._tail.fullmatch(rest)) is None:
             return None
         steering_of = self._steering_of
         if steering_of is not None and steering_of(tail) != self._steering:
@@ -96,13 +66,12 @@ class Template:
         except BAD_TEXT:
             return None  # the general path will repair it, or say what is wrong
         self.texts.append(text)
-        delta = _writable_delta()
+        delta = writable_delta()
         delta.index, delta.text, delta.choice = self.index, text, self.choice
         delta.__class__ = self.kind
         return [delta] if usage is None else [delta, usage]
 
     def match_frames(self, data: bytes, position: int, events: list[Event]) -> int:
-        """Add the events of frames from `position` for as long as they fit. Returns their end."""
         while len(data) - position > _FEW_BYTES and data.startswith(self._head, position):
             frames = SHAPES.many_frames(self.shape, len(self._head))
             end = min(position + min(self._window, self.allowance), len(data))
@@ -140,7 +109,7 @@ class Template:
         usages = iter(columns[self._tail.groupindex.get("usage", 0)])
         kind, index, choice, read_usage = self.kind, self.index, self.choice, self.read_usage
         for text in texts:
-            delta = _writable_delta()
+            delta = writable_delta()
             delta.index, delta.text, delta.choice = index, text, choice
             delta.__class__ = kind
             if read_usage is None:

@@ -1,0 +1,61 @@
+"""Stencils: frames that have the same bytes as an earlier one, but for their text.
+
+    data: {"index":0,"delta":{"type":"text_delta","text":"Hel"}   }
+    └───────────────────────── head ────────────────────┘     └ tail, padding and last brace
+
+A stencil compiles nothing, so it repays itself at once. It cannot be made for a server that also
+puts a counter, a time or random padding in each frame.
+"""
+
+from collections.abc import Set
+from typing import Any, Self
+
+from ...dialects.deltas import DeltaFacts
+from ...framing.splitter import CR, LF
+from ...json.codec import dumps
+from ...model.events import Delta
+from .matcher import BAD_TEXT, Matcher, Sample, decode_text, new_delta
+
+
+class Stencil(Matcher):
+    """Matches the bytes on each side of the text."""
+
+    def __init__(self, head: bytes, tail: bytes, endings: Set[bytes], delta: Delta) -> None:
+        super().__init__(delta)
+        self._head = head
+        self._tail = tail
+        self._endings = endings
+
+    @classmethod
+    def bind(
+        cls, facts: DeltaFacts, earlier: Sample, latest: Sample, endings: Set[bytes]
+    ) -> Self | None:
+        """The stencil of both samples, if they differ in their text and in nothing else."""
+        (first_frame, first_delta), (frame, delta) = earlier, latest
+        head, _, tail = frame[:-1].rstrip(b" ").rpartition(dumps(delta.text))
+        if first_frame[:-1].rstrip(b" ") != head + dumps(first_delta.text) + tail:
+            return None
+        # With equal texts, nothing shows that the reader took them from where we do.
+        if first_delta.text == delta.text or not tail or not frame.endswith(b"}"):
+            return None
+        key = head.rstrip(b'": ').rpartition(b'"')[2]
+        return cls(head, tail, endings, delta) if key in facts.text_keys else None
+
+    def match_frame(self, frame: bytes) -> list[Any] | None:
+        rest = frame.removeprefix(self._head)
+        inside, _, ending = rest.rpartition(b"}")
+        if rest == frame or ending not in self._endings:
+            return None
+        inside = inside.rstrip(b" ")  # Anthropic pads before the last brace
+        spelling = inside.removesuffix(self._tail)
+        self.allowance -= len(frame)
+        if spelling == inside or LF in spelling or CR in spelling or self.allowance < 0:
+            return None
+        try:
+            text = decode_text(spelling)
+        except BAD_TEXT:
+            return None  # the general path will repair it, or say what is wrong
+        if not text:
+            return None
+        self.texts.append(text)
+        return [new_delta(self.kind, self.index, text, self.choice)]
