@@ -35,9 +35,11 @@ class Driver:
     """Whether the test gives an httpx client of its own even when it needs no options."""
 
     @contextlib.asynccontextmanager
-    async def client(self, url, dialect="anthropic", *, tls=None, http=None, **options):
+    async def client(
+        self, url, dialect="anthropic", *, tls=None, http=None, api_key=KEY, **options
+    ):
         """With `tls` False, the client's own defaults. `http` has keywords for httpx."""
-        target = provider("test", dialect=dialect, base_url=url, api_key=KEY, env={})
+        target = provider("test", dialect=dialect, base_url=url, api_key=api_key, env={})
         options = {"retry": Retry(base_delay=0), **options}
         async with contextlib.AsyncExitStack() as stack:
             if self.package is None:

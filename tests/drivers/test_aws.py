@@ -8,7 +8,7 @@ from botocore.credentials import Credentials
 from botocore.exceptions import CredentialRetrievalError
 
 from tests.support.building import URL
-from tokenwire import Request, RequestError, provider, user
+from tokenwire import Call, Request, RequestError, provider, user
 from tokenwire.drivers.aws import SigV4
 
 SECRET, TOKEN = "dummy-secret", "dummy-session-token"
@@ -52,11 +52,20 @@ def test_credentials_stay_out_of_sight():
     assert TOKEN in http.secrets()
 
 
-def test_credentials_that_cannot_be_refreshed_are_a_request_error():
-    class Expired:
-        def get_frozen_credentials(self):
-            raise CredentialRetrievalError(provider="sso", error_msg="expired")
+class Expired:
+    def get_frozen_credentials(self):
+        raise CredentialRetrievalError(provider="sso", error_msg="expired")
 
+
+def test_a_call_fails_over_from_credentials_that_cannot_be_refreshed():
+    first = provider("bedrock/m", base_url=URL, signer=SigV4("eu-west-1", Expired()), env={})
+    backup = provider("ollama/m", base_url=URL, env={})
+    call = Call(first, Request(messages=[user("Hi")]), fallbacks=[backup])
+    assert call.next_action(0).request.url == f"{URL}/api/chat"
+    assert [event.provider for event in call.response(200, {}, 0)] == ["ollama"]
+
+
+def test_credentials_that_cannot_be_refreshed_are_a_request_error():
     with pytest.raises(RequestError, match=r"could not refresh .* expired"):
         build(Expired(), base_url=URL, env={})
 

@@ -27,11 +27,15 @@ from tokenwire import (
     tool_result,
     user,
 )
-from tokenwire.testing import Cut, ErrorStatus, FakeProvider, Raw, Reply
+from tokenwire.testing import Cut, ErrorStatus, FakeProvider, NoResponse, Raw, Reply
 
 QUICK = Retry(max_retries=1, base_delay=0)
 HI = Request(model="first", messages=[user("A private prompt")], max_tokens=99)
 ANSWER = Message(blocks=(Text("Hello there, my friend"),), usage=Usage(12, 5))
+
+
+def unreadable():
+    raise OSError("no such file")
 
 
 @pytest.fixture
@@ -166,11 +170,29 @@ async def test_extra_fields_stay_in_their_dialect_and_their_keys_with_the_first(
 
 
 async def test_a_fallback_whose_key_cannot_be_had_is_skipped(pair):
-    def unreadable():
-        raise OSError("no such file")
-
     first, second, client = pair
     first.add(ErrorStatus(402))
     second.add(ANSWER)
     async with client(first.provider(api_key=unreadable)) as opened:
         assert (await opened.complete(HI)).text == ANSWER.text
+
+
+@pytest.mark.parametrize("script", [[ANSWER], [NoResponse(), ANSWER]])
+async def test_a_first_provider_whose_key_cannot_be_had_is_left(driver, script):
+    told = []
+    with FakeProvider("gemini", script) as backup:
+        options = {"fallbacks": [backup.provider()], "retry": QUICK, "on_retry": told.append}
+        async with driver.client(backup.url, api_key=unreadable, **options) as opened:
+            events = await collect(opened.stream(HI))
+    assert [type(event) for event in told] == [Failover, Retrying][: len(script)]
+    assert events[: len(told)] == told == of(Retrying, events)
+    assert isinstance(told[0].cause.__cause__, OSError) and "no such" not in str(told[0].cause)
+    assert events[-1].message.text == ANSWER.text
+
+
+async def test_with_no_fallback_to_take_over_the_key_functions_error_is_raised(driver):
+    with FakeProvider("gemini") as fake:
+        fallbacks = [fake.provider(api_key=unreadable)]
+        async with driver.client(fake.url, api_key=unreadable, fallbacks=fallbacks) as opened:
+            with pytest.raises(OSError, match="no such file"):
+                await opened.complete(HI)

@@ -183,7 +183,7 @@ async def test_a_saved_conversation_resumes_only_through_approve(driver, fake, i
 
 
 async def test_the_history_is_rewritten_before_each_request_and_after_an_overflow(driver, fake):
-    seen = []
+    seen, told = [], []
 
     async def compact(turns, overflow):
         seen.append((len(turns), overflow and overflow.kind))
@@ -191,7 +191,8 @@ async def test_the_history_is_rewritten_before_each_request_and_after_an_overflo
 
     fake.add([turn(call("echo", text="x")), OVERFLOW, "Ok"])
     async with driver.client(fake.url) as client:
-        events = await collect(client.run(REQUEST, [echo], compact=compact))
+        events = await collect(client.run(REQUEST, [echo], compact=compact, on_retry=told.append))
+    assert told == of(Retrying, events)
     assert seen == [(1, None), (3, None), (3, "context_overflow")]
     assert [t.text for t in events[-1].messages] == ["Summary", "Ok"] and of(Retrying, events)
     assert b"Summary" in fake.requests[2].body

@@ -1,10 +1,40 @@
-"""One call to a provider, as a state machine: attempts, deadlines, backoff and giving up.
+"""One call to a provider, as a state machine.
 
-A driver asks `next_action`, does that, and reports what happened. Each report returns events.
+Theory of operation
+-------------------
+
+A *call* is one request and the one reply that the caller gets. It is made of *attempts*, each of
+which is an HTTP exchange. `Call` makes every decision, and a driver does the I/O. The driver asks
+`next_action`, does that, and reports what happened::
 
     Send --response--> Read --data--> Read ... --> Close --> Stop
       |                  |                           |
       +---- failure, timeout, eof ----------------> Close --> Wait --> Send
+
+Each attempt has a `Decoder`, whose events pass through to the caller, except for its verdict.
+Every attempt ends in `Call._ended`. A `Done` ends the call. After a `Failed`, these are asked:
+
+1. Has the caller seen content that it cannot take back? Then the call fails.
+2. Does the `Retry` policy give a delay? Then `Retrying` takes the place of `Failed`.
+3. Could a fallback do better? Then `Failover` takes its place. Otherwise the call fails.
+
+A stall is found without a clock, by keeping an allowance of silence. Time that the driver spends
+waiting on the network is taken from it, and progress refills it. Keep-alives are not progress.
+Time that the caller spends on an event is not taken, so a slow caller is never a stall.
+
+For example, with the default `Timeouts` and a jitter of 0::
+
+    time  action               report         events
+       0  Send(deadline=600)   response(529)
+       1  Read(deadline=11)    eof()          Retrying(attempt=1, delay=0.5)
+       1  Close, Wait(1.5)
+     1.5  Send(deadline=601.5) response(200)
+       2  Read(deadline=601.5) data(text)     Start, TextDelta
+       3  Read(deadline=303)   data(a ping)   KeepAlive
+      50  Read(deadline=303)   timeout()      Failed(DeadlineError)
+     303  Close, Stop
+
+The ping did not move the deadline. The stall was not retried, because its text had been shown.
 """
 
 import email.utils
@@ -41,7 +71,7 @@ from ..model.events import (
 from ..model.http import HTTPRequest
 from ..model.message import NO_USAGE, NOTHING_ARRIVED, Message, Usage
 from ..model.request import Request
-from ..providers.provider import Provider
+from ..providers.provider import CredentialUnavailable, Provider
 from .failover import Destination, for_fallback, is_providers_fault
 from .policy import DEFAULT_RETRY, DEFAULT_TIMEOUTS, Retry, Timeouts
 from .recording import AttemptRecorder, How, Recorder
@@ -58,55 +88,111 @@ _KEEP_ALIVE_SECONDS = 0.001
 
 @attrs.frozen
 class Send:
-    """Connect by `connect_by`, send the request, and get the response's head by `deadline`."""
+    """An action: connect, send a request, and wait for the head of its response.
+
+    Report with `Call.response`, `Call.failure` or `Call.timeout`.
+
+    Attributes:
+        request: What to send.
+        connect_by: The time by which the connection must be open, with its TLS.
+        deadline: The time by which the head must have arrived.
+        fresh: Whether to open a new connection, because a kept one has proved stale.
+    """
 
     request: HTTPRequest
     connect_by: float
     deadline: float
     fresh: bool = False
-    """Whether to open a new connection, because a kept one has proved stale."""
 
 
 @attrs.frozen
 class Read:
-    """Get the next bytes of the body by `deadline`."""
+    """An action: get the next bytes of the body.
+
+    Report with `Call.data`, `Call.eof`, `Call.failure` or `Call.timeout`.
+
+    Attributes:
+        deadline: The time by which they must have arrived.
+    """
 
     deadline: float
 
 
 @attrs.frozen
 class Close:
-    """Let go of the connection. If `reusable`, the rest of the body is only its ending."""
+    """An action: let go of the connection. There is nothing to report.
+
+    Attributes:
+        reusable: Whether only the body's ending is left, so that the connection can be kept
+            once that has been read.
+    """
 
     reusable: bool
 
 
 @attrs.frozen
 class Wait:
-    """Sleep, before the next attempt."""
+    """An action: sleep before the next attempt. There is nothing to report.
+
+    Attributes:
+        until: The time at which to ask for the next action.
+    """
 
     until: float
 
 
 @attrs.frozen
 class Stop:
-    """The call is over, and `result()` has its outcome."""
+    """The last action: the call is over, and `Call.result` has its outcome."""
 
 
 Action: TypeAlias = Send | Read | Close | Wait | Stop
 
 
 class Call:
-    """One call to a provider, with its retries, deadlines and fallbacks, and with no I/O.
+    r"""One call to a provider, with its retries, deadlines and fallbacks, and with no I/O.
 
-    Ask `next_action`, do what it says, and report what happened. Each report returns events.
-    Times are seconds on any clock that never goes back.
+    The clients are built on this. Use it to get the same rules over your own HTTP library. Ask
+    `next_action`, do what it says, and report what happened with `response`, `data`, `eof`,
+    `failure` or `timeout`. Each report returns a list of events, and raises `RuntimeError` if the
+    call was not waiting for it. Every `now` is in seconds, on any clock that never goes back.
 
     Args:
-        fallbacks: providers to try in turn, when one has failed by its own fault.
-        stream: whether to ask for a streamed response.
-        unseen: the caller shows no events to anyone, so the reply may always begin again.
-        jitter: gives a random number in [0, 1).
+        provider: Where to send the request.
+        request: What to ask.
+        fallbacks: Providers to try in turn, when one has failed by its own fault.
+        retry: When to try again.
+        timeouts: How long to wait.
+        stream: Whether to ask for a streamed response.
+        unseen: Says that nobody is shown the events, so the reply may always begin again.
+        jitter: Gives a random number in [0, 1). With a fixed one and made-up times, a test of
+            retry timing needs no sleep.
+        record: Is given each attempt, as a `~tokenwire.captures.CaptureWriter` is.
+        **options: `markup`, `limits`, `retain`, `raw`, `partial_arguments` and `partial_answer`
+            are passed to each `Decoder`.
+
+    Attributes:
+        attempts: How many attempts have begun.
+        retries: The `Retrying` event of each attempt that was followed by another.
+        headers: Those of the latest response, with lower-case names.
+        decoder: The `Decoder` of the latest response, or `None` before its head.
+        reading: That decoder, for as long as the next action is a `Read`, and otherwise `None`.
+
+    Example:
+        >>> from tokenwire import Call, Request, provider, user
+        >>> call = Call(provider("ollama/qwen3"), Request(messages=[user("Hi")]))
+        >>> call.next_action(now=0).request.method
+        'POST'
+        >>> call.response(200, {}, now=1)
+        []
+        >>> call.next_action(now=1)
+        Read(deadline=600.0)
+        >>> body = b'{"message": {"content": "Hello"}, "done": true, "done_reason": "stop"}\n'
+        >>> events = call.data(body, now=2)
+        >>> call.next_action(now=2), call.next_action(now=2)
+        (Close(reusable=True), Stop())
+        >>> call.result().text
+        'Hello'
     """
 
     def __init__(
@@ -138,14 +224,13 @@ class Call:
         self.attempts = 0
         self.retries: list[Retrying] = []
         self.headers: dict[str, str] = {}
-        """Those of the latest response, with lower-case names."""
         self.decoder: Decoder | None = None
-        """That of the latest response."""
         self.reading: Decoder | None = None
-        """The decoder, for as long as the next action is a `Read`."""
         self._recorder: AttemptRecorder | None = None
         self._sent: HTTPRequest | None = None
         self._secrets: list[str] = []
+        self._undelivered: list[CallEvent] = []
+        """Events that arose in `next_action`, and wait for a report to return them."""
         self._close: Close | None = None
         self._resume_at = -math.inf
         self._outcome: Message | StreamError | None = None
@@ -166,7 +251,11 @@ class Call:
         self._recent_unknown: tuple[int, ...] = ()
 
     def prepare(self) -> HTTPRequest:
-        """Build the next attempt's request ahead of its `Send`, or raise `RequestError`."""
+        """Build and return the next attempt's request, ahead of its `Send`.
+
+        Raises:
+            RequestError: The provider cannot take the request.
+        """
         if self._prepared is None:
             self._prepared = self.provider.build(self._to.request, stream=self._stream)
         return self._prepared
@@ -187,7 +276,13 @@ class Call:
         return bool(self._to.tool_names)
 
     def next_action(self, now: float) -> Action:
-        """What to do now. Raises `RequestError` if the request cannot be built."""
+        """Return what to do now, which is a `Send`, `Read`, `Close`, `Wait` or `Stop`.
+
+        Raises:
+            RequestError: The request cannot be built.
+            Exception: What the provider's key function or signer raised, if no fallback can take
+                over. If one can, its `Failover` comes with the events of the next report.
+        """
         if self.reading is not None:
             return Read(self.read_deadline(now))
         if self._close is not None:
@@ -200,7 +295,10 @@ class Call:
         return self._send(now)
 
     def read_deadline(self, now: float) -> float:
-        """The deadline of a `Read`, for a driver that knows it is reading and wants no object."""
+        """Begin a read and return its deadline, without making a `Read` object.
+
+        A driver may call this in place of `next_action` while `reading` is not `None`.
+        """
         self._waiting_since = now
         deadline = now + self._silence_left
         return deadline if deadline < self._give_up_at else self._give_up_at
@@ -208,12 +306,19 @@ class Call:
     def response(
         self, status: int, headers: Headers, now: float, *, unix_time: float | None = None
     ) -> list[CallEvent]:
-        """The head arrived. `unix_time` measures a retry-after date if there is no Date header."""
+        """Report that the head of the response has arrived, and return any events.
+
+        Args:
+            status: The HTTP status.
+            headers: A mapping, or pairs of name and value.
+            now: The time.
+            unix_time: The time of day, to measure a `retry-after` date if there is no Date header.
+        """
         if self._abandoned:
             return []
         found = self.headers = lower_case(headers)
-        if (recorder := self._recorder) is not None:
-            recorder.response(status, found, now)
+        if self._recorder is not None:
+            self._recorder.response(status, found, now)
         if unix_time is not None and "retry-after" in found and "date" not in found:
             found = {**found, "date": email.utils.formatdate(unix_time, usegmt=True)}
         self.decoder = self.reading = self._to.decoder(status, found)
@@ -221,17 +326,22 @@ class Call:
         self._judged_at = now
         if not 200 <= status < 300:  # no model is thinking behind an error's body
             self._silence_left = min(self._silence_left, self._timeouts.connect)
-        return []
+        return self._take_undelivered()
 
     def data(self, chunk: bytes, now: float) -> list[CallEvent]:
-        """Bytes of the body arrived."""
+        """Report bytes of the body, and return the events that they complete.
+
+        If the attempt ends here, the events end in `Done`, `Failed` or `Retrying`. A `Restart`
+        follows the `Retrying` if the attempt had given content.
+        """
         decoder = self.reading
         if decoder is None:
             return self._not_reading()
-        if (recorder := self._recorder) is not None:
-            recorder.data(chunk, now)
+        if self._recorder is not None:
+            self._recorder.data(chunk, now)
         events: list[Any] = decoder.feed(chunk)
         if self._has_content and events and type(events[-1]) in CONTENT_EVENTS:
+            # The usual chunk: more content and no verdict, so there is nothing to judge.
             self._silence_left = self._allowed
             if now < self._give_up_at:
                 return events
@@ -244,7 +354,7 @@ class Call:
         return events
 
     def eof(self, now: float) -> list[CallEvent]:
-        """The body ended as HTTP says it should."""
+        """Report that the body has ended as HTTP says it should. Returns events as `data` does."""
         if self.reading is None:
             return self.failure(ConnectionError("the connection closed with no response"), now)
         return self._interrupted(None, "end", now)
@@ -252,10 +362,15 @@ class Call:
     def failure(
         self, error: BaseException, now: float, *, permanent: bool = False, stale: bool = False
     ) -> list[CallEvent]:
-        """The connection could not be made, or broke.
+        """Report that the connection could not be made, or broke. Returns events as `data` does.
 
-        A `permanent` failure is not retried. A `stale` one, where a connection kept from an
-        earlier call gave no response, is sent again at once and costs no retry.
+        Args:
+            error: What your HTTP library raised.
+            now: The time.
+            permanent: Says that a retry cannot help, as with a bad certificate.
+            stale: Says that a connection kept from an earlier call gave no response. The request
+                is sent again at once. Up to 100 such attempts cost no retry, for the sake of a
+                driver that cannot obey `Send.fresh`.
         """
         if self.reading is None:
             reason = str(error) or type(error).__name__
@@ -270,7 +385,10 @@ class Call:
         return self._interrupted(error, "error", now)
 
     def timeout(self, now: float, *, connecting: bool = False) -> list[CallEvent]:
-        """The deadline of a `Send` or `Read` passed, or with `connecting`, its `connect_by`."""
+        """Report that the deadline of a `Send` or `Read` has passed. Returns events as `data` does.
+
+        Pass `connecting=True` if it was `Send.connect_by`.
+        """
         # A timer may fire a hair early, so the deadline that was set says which one this is.
         limit = self._timeouts.connect if connecting else self._silence_left
         total = self._timeouts.total
@@ -285,17 +403,22 @@ class Call:
         return self._interrupted(DeadlineError(what, deadline=kind), "timeout", now)
 
     def commit(self) -> None:
-        """Something of this attempt has gone where it cannot be taken back, so make no other."""
+        """Rule out any more attempts, because part of this one cannot be taken back."""
         self._is_committed = True
 
     def abandon(self, now: float) -> None:
-        """The caller has stopped listening, and closes the connection. Nothing more is sent."""
+        """Report that you have stopped early. Nothing more is sent. Close the connection next."""
         self._abandoned = True
         self.reading = None
         self._end_recording("closed", None, now)
 
     def result(self) -> Message:
-        """The reply, or the call's error raised."""
+        """Return the reply, once the call is `done`.
+
+        Raises:
+            StreamError: The call failed. The error's `partial` is what had arrived.
+            RuntimeError: The call has not ended, or was abandoned before it did.
+        """
         if self._outcome is None:
             raise RuntimeError("the call has not ended")
         if isinstance(self._outcome, StreamError):
@@ -304,27 +427,31 @@ class Call:
 
     @property
     def done(self) -> bool:
+        """Whether the call has its outcome. A `Close` may still be due."""
         return self._outcome is not None
 
     @property
     def partial(self) -> Message:
         """What has arrived of the latest attempt."""
+        if isinstance(self._outcome, Message):
+            return self._outcome
         if self._outcome is not None:
-            return self._outcome if isinstance(self._outcome, Message) else self._outcome.partial
+            return self._outcome.partial
         return NOTHING_ARRIVED if self.decoder is None else self.decoder.partial
 
     @property
     def usage(self) -> Usage:
         """What all the attempts so far were reported to cost."""
-        counted = len(self.retries) == self.attempts
-        return self._failed_usage if counted else self._failed_usage + self.partial.usage
+        if len(self.retries) == self.attempts:  # the latest attempt is among the failed ones
+            return self._failed_usage
+        return self._failed_usage + self.partial.usage
 
     def _send(self, now: float) -> Send:
-        # Built for each attempt, since tokens and signatures expire.
-        http, self._prepared = self.prepare(), None
         timeouts = self._timeouts
         if not self.attempts and timeouts.total is not None:
             self._give_up_at = now + timeouts.total
+        http = self._prepare_or_fail_over(now)
+        self._prepared = None  # each attempt is built afresh, since tokens and signatures expire
         self.attempts += 1
         self._sent, self._secrets = http, http.secrets()
         self.decoder, self.headers = None, {}
@@ -339,14 +466,39 @@ class Call:
         connect_by = min(now + timeouts.connect, deadline)
         return Send(http, connect_by, deadline, fresh=self._stale_attempts > 0)
 
+    def _prepare_or_fail_over(self, now: float) -> HTTPRequest:
+        """A key that cannot be had is like one that was refused: a fallback may still answer."""
+        try:
+            return self.prepare()
+        except Exception as fault:  # the caller's key function or signer can raise anything
+            if isinstance(fault, RequestError) and not isinstance(fault, CredentialUnavailable):
+                raise
+            what = f"the credential for {self.provider.name} could not be had"
+            error = TransportError(f"{what}: {type(fault).__name__}", permanent=True)
+            error.__cause__ = fault
+            self.attempts += 1
+            failover = self._fail_over(error, now)
+            if failover is None:
+                self.attempts -= 1
+                raise
+        self.retries.append(failover)
+        self._undelivered.append(failover)
+        return self.prepare()
+
+    def _take_undelivered(self) -> list[CallEvent]:
+        events, self._undelivered = self._undelivered, []
+        return events
+
     def _judge_progress(self, decoder: Decoder, events: list[Any], now: float) -> None:
+        """Refill the allowance of silence if the model made progress, or else spend from it."""
         kinds = set(map(type, events))
         if not kinds.isdisjoint(CONTENT_EVENTS):
             self._has_content = True
             self._allowed = self._stall
-        news = Unknown in kinds and self._has_new_unknown(events)
-        if kinds <= _NO_PROGRESS and not news and decoder.unreported == self._unreported:
-            if self._silence_left < self._allowed:  # a flood of keep-alives never makes us wait
+        has_news = Unknown in kinds and self._has_new_unknown(events)
+        if kinds <= _NO_PROGRESS and not has_news and decoder.unreported == self._unreported:
+            if self._silence_left < self._allowed:
+                # In a flood of keep-alives the driver never waits, so handling them must count.
                 handling = self._waiting_since - self._judged_at
                 self._silence_left -= min(handling, _KEEP_ALIVE_SECONDS * max(len(events), 1))
             self._silence_left -= now - self._waiting_since
@@ -363,12 +515,14 @@ class Call:
         return bool(new)
 
     def _interrupted(self, cause: BaseException | None, how: How, now: float) -> list[CallEvent]:
+        """End an attempt whose decoder has not given its verdict, or that has no decoder."""
         events: list[Any]
-        if (decoder := self.reading) is not None:
+        decoder = self.reading
+        if decoder is not None:
             events = decoder.finish(cause)
             self._judge_progress(decoder, events, now)
         elif self._is_waiting() and isinstance(cause, StreamError):
-            events = [Failed(cause)]
+            events = [*self._take_undelivered(), Failed(cause)]
         else:
             return self._not_reading()
         return self._ended(events, how, cause, now)
@@ -384,6 +538,7 @@ class Call:
     def _ended(
         self, events: list[Any], how: How, cause: BaseException | None, now: float
     ) -> list[CallEvent]:
+        """Decide what follows an attempt, whose verdict is the last of `events`."""
         self.reading = None
         self._end_recording(how, cause, now)
         verdict = events.pop()
@@ -394,9 +549,12 @@ class Call:
         error: StreamError = verdict.error
         redact(error, self._secrets)
         is_seen = self._is_committed or (self._has_content and not self._may_restart)
-        retry = None if is_seen else self._retry_after(error, now) or self._fail_over(error, now)
+        retry = None
+        if not is_seen:
+            retry = self._retry_after(error, now) or self._fail_over(error, now)
         if retry is None:
-            if remarks := "; ".join(self._remarks(error)):
+            remarks = "; ".join(self._remarks(error))
+            if remarks:
                 error.args = (without_secrets(f"{error} ({remarks})", self._secrets),)
             error.partial = self._with_what_we_know(error.partial)
             self._outcome = error
@@ -404,7 +562,9 @@ class Call:
         self._failed_usage += error.partial.usage
         self._resume_at = now + retry.delay
         self.retries.append(retry)
-        return [*events, retry, *([Restart()] if self._has_content else [])]
+        if self._has_content:
+            return [*events, retry, Restart()]
+        return [*events, retry]
 
     def _retry_after(self, error: StreamError, now: float) -> Retrying | None:
         delay = self._delay(error)
@@ -467,12 +627,11 @@ class Call:
         return attrs.evolve(message, failed_usage=self._failed_usage) if self.retries else message
 
     def _end_recording(self, how: How, cause: BaseException | None, now: float) -> None:
-        if (recorder := self._recorder) is not None:
-            self._recorder = None
+        recorder, self._recorder = self._recorder, None
+        if recorder is not None:
             deadline = cause.deadline if isinstance(cause, DeadlineError) else None
-            recorder.end(
-                how, without_secrets(str(cause or ""), self._secrets), now, deadline=deadline
-            )
+            detail = without_secrets(str(cause or ""), self._secrets)
+            recorder.end(how, detail, now, deadline=deadline)
 
     def _host(self) -> str:
         return self.provider.base_url.split("/")[2].partition("?")[0]

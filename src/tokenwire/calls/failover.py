@@ -27,8 +27,9 @@ class Destination:
         self.request, self.tool_names = with_accepted_names(
             request, provider.vendor.quirks.tool_name
         )
-        # With no markup to read, a call that is left in the text still gets a note.
-        markup = options.get("markup") or provider.markup or (_NO_MARKUP if request.tools else None)
+        markup = options.get("markup") or provider.markup
+        if markup is None and request.tools:
+            markup = _NO_MARKUP  # so that a call that is left in the text still gets a note
         self._options = options | DecoderOptions(markup=markup and markup.for_request(self.request))
 
     def decoder(self, status: int, headers: Headers) -> Decoder:

@@ -9,16 +9,33 @@ How: TypeAlias = Literal["end", "error", "timeout", "closed"]
 
 
 class AttemptRecorder(Protocol):
-    def response(self, status: int, headers: dict[str, str], now: float) -> None: ...
+    """Is told of one attempt's response, as it arrives."""
 
-    def data(self, chunk: bytes, now: float) -> None: ...
+    def response(self, status: int, headers: dict[str, str], now: float) -> None:
+        """Record the head. The headers have lower-case names."""
+
+    def data(self, chunk: bytes, now: float) -> None:
+        """Record bytes of the body."""
 
     def end(self, how: How, detail: str, now: float, *, deadline: str | None = None) -> None:
-        """`deadline` is the one that passed, as in `DeadlineError`, if `how` is "timeout"."""
+        """Record how the attempt ended. Nothing more is reported after this.
+
+        Args:
+            how: "end" if the body ended, "error" if the connection failed, "timeout" if a deadline
+                passed, or "closed" if the call stopped reading.
+            detail: The words of any error, without credentials.
+            now: The time.
+            deadline: For "timeout", the one that passed, as in `~tokenwire.DeadlineError`.
+        """
 
 
 class Recorder(Protocol):
+    """What `record=` takes. `~tokenwire.captures.CaptureWriter` is one."""
+
     def attempt(
         self, request: HTTPRequest, dialect: str, provider: str, number: int, now: float
     ) -> AttemptRecorder:
-        """Begin an attempt. The request has its credentials, which the recorder must remove."""
+        """Begin attempt `number`, counted from 1, and return what records the rest of it.
+
+        The request has its credentials, which the recorder must remove.
+        """

@@ -45,7 +45,8 @@ def redact(error: StreamError, secrets: Sequence[str]) -> None:
         error.code = error.code and without_secrets(error.code, secrets)
         error.request_id = error.request_id and without_secrets(error.request_id, secrets)
     # A traceback prints the cause, and an HTTP parser's error may quote what it was sent.
-    if without_secrets(cause := str(error.__cause__), secrets) != cause:
+    cause = str(error.__cause__)
+    if without_secrets(cause, secrets) != cause:
         error.__cause__ = None
 
 

@@ -7,6 +7,7 @@ import attrs
 from ..extras import needs_extra
 from ..model.errors import RequestError
 from ..model.http import HTTPRequest, RequestHeaders
+from ..providers.provider import CredentialUnavailable
 
 with needs_extra("aws"):
     import botocore.auth
@@ -39,7 +40,8 @@ class SigV4:
         try:
             frozen = self._credentials.get_frozen_credentials()
         except (botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError) as error:
-            raise RequestError(f"botocore could not refresh the AWS credentials: {error}") from None
+            reason = f"botocore could not refresh the AWS credentials: {error}"
+            raise CredentialUnavailable(reason) from None
         botocore.auth.SigV4Auth(frozen, self._service, self._region).add_auth(signed)
         headers = RequestHeaders({name.lower(): value for name, value in signed.headers.items()})
         return attrs.evolve(request, headers=headers)

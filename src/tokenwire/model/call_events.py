@@ -13,7 +13,13 @@ from .request import Turn
 
 @attrs.frozen
 class Retrying:
-    """Attempt number `attempt` (from 1) failed, and the next is sent after `delay` seconds."""
+    """An attempt failed, and another will be made. It comes in place of `Failed`.
+
+    Attributes:
+        attempt: The number of the attempt that failed, from 1.
+        cause: Why it failed. This may be any `StreamError`.
+        delay: The seconds until the next attempt is sent.
+    """
 
     attempt: int
     cause: StreamError
@@ -27,7 +33,12 @@ class Retrying:
 
 @attrs.frozen
 class Failover(Retrying):
-    """The provider has been given up, and the next attempt goes to this fallback and model."""
+    """A kind of `Retrying`: the provider has been given up, and a fallback gets the next attempt.
+
+    Attributes:
+        provider: The fallback's name.
+        model: The model that it is asked for.
+    """
 
     provider: str
     model: str | None
@@ -40,7 +51,13 @@ class Restart:
 
 @attrs.frozen
 class ToolStarted:
-    """A call has been allowed, and is about to run."""
+    """A tool call has been allowed, and is about to run. A call that will not run has none.
+
+    Attributes:
+        id: The call's id.
+        name: The tool's name.
+        arguments: The arguments, as the model wrote them.
+    """
 
     id: str
     name: str
@@ -49,7 +66,15 @@ class ToolStarted:
 
 @attrs.frozen
 class ToolFinished:
-    """A call was answered. Unless `success`, `output` says why it failed or was not run."""
+    """A tool call has been answered, whether or not it ran.
+
+    Attributes:
+        id: The call's id.
+        name: The tool's name.
+        output: What the function returned, or unless `success`, what the model is told.
+        success: False if the model gets an error result.
+        duration_ms: How long the function ran, in milliseconds.
+    """
 
     id: str
     name: str
@@ -60,19 +85,31 @@ class ToolFinished:
 
 @attrs.frozen(kw_only=True)
 class RunDone:
-    """The end of a tool loop."""
+    """The end of a tool loop, and all that it made.
+
+    Attributes:
+        reason: Why it ended.
+
+            - "answered": a turn ended well with no calls.
+            - "unparsed_call": it had none, but its text holds what looks like one. Give the
+              provider its `markup`.
+            - "turn_limit": `max_turns` was reached. The last turn's calls were answered, so the
+              conversation can go on.
+            - "bad_ending": a turn hit the token limit, was refused, or did not say why it stopped,
+              as `message.stop_reason` shows. None of its calls ran, not even whole ones. Each has
+              a result that tells the model why, so the conversation can go on.
+        message: The model's last turn.
+        messages: The whole conversation, ready to be saved or continued.
+        usage: The total over all turns, with failed attempts.
+        tool_calls: How many calls got a `ToolFinished`.
+        turns: How many replies the model gave.
+        session_id: The run's id. A client makes a random one unless you pass your own.
+    """
 
     reason: Literal["answered", "turn_limit", "bad_ending", "unparsed_call"]
-    """With "bad_ending", `message.stop_reason` says how, and none of its calls were run.
-
-    With "unparsed_call", the answer holds what looks like a call, in markup that was not read.
-    """
     message: Message
-    """The model's last turn."""
     messages: tuple[Turn, ...]
-    """The whole conversation, ready to be continued."""
     usage: Usage
-    """The total over all turns, with failed attempts."""
     tool_calls: int
     turns: int
     session_id: str

@@ -76,19 +76,28 @@ class RequestHeaders(dict[str, str]):
 
 @attrs.frozen
 class HTTPRequest:
-    """What `Provider.build` gives. Its repr shows no credential."""
+    """A request that any HTTP client can send, as `Provider.build` gives it.
+
+    Its repr shows no URL query, and no header value but a few that are known to be harmless.
+
+    Attributes:
+        method: The HTTP method.
+        url: The whole URL.
+        headers: A dict with lower-case names, which holds the credential.
+        body: The JSON, as bytes.
+        key_header: The header that the vendor's key goes in, which its name may not give away.
+        dropped: The settings that `unsupported="drop"` left out or changed, in alphabetical order.
+    """
 
     method: str
     url: str = attrs.field(repr=lambda url: repr(without_query(url)))
     headers: RequestHeaders = attrs.field(converter=RequestHeaders, hash=False)
     body: bytes = attrs.field(repr=lambda body: f"<{len(body):,} bytes>")
     key_header: str | None = attrs.field(default=None, kw_only=True, repr=False, eq=False)
-    """Where the vendor's key goes, which the header's name may not give away."""
     dropped: tuple[str, ...] = attrs.field(default=(), kw_only=True, repr=False, eq=False)
-    """The settings that `unsupported="drop"` left out or changed, in alphabetical order."""
 
     def secrets(self) -> list[str]:
-        """The credentials in the headers and query, longest first, to remove from any echo."""
+        """Return the credentials in the headers and query, longest first, to remove from echoes."""
         values = [
             _without_scheme("", value)
             for name, value in self.headers.items()

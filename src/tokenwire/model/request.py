@@ -33,7 +33,13 @@ Thinking: TypeAlias = Literal["off", "on"] | Effort | int
 
 @attrs.frozen
 class UserMessage:
-    """A user's turn. `origin` is the dialect that `extra` fields and `Opaque` parts are in."""
+    """A user's turn. `user` makes one from strings and parts.
+
+    Attributes:
+        parts: Its text, images and resources.
+        origin: The dialect that `extra` and any `Opaque` parts are in, if it was parsed.
+        extra: A parsed turn's fields that tokenwire does not model.
+    """
 
     parts: tuple[Content, ...]
     origin: Origin | None = attrs.field(default=None, kw_only=True, repr=False)
@@ -49,7 +55,14 @@ class UserMessage:
 class SystemMessage:
     """Instructions at some point in the conversation. Most requests need only `Request.system`.
 
-    An `Opaque` part is a vendor's own directive, such as Anthropic's `tool_addition`.
+    Where the model or server takes no later system turn, as on llama.cpp and vLLM, it goes as the
+    user's text. For Claude it moves to just after the next user turn.
+
+    Attributes:
+        parts: Its `Text`, and as `Opaque`, any directive of a vendor's own, such as Anthropic's
+            `tool_addition`.
+        origin: The dialect that `extra` and any `Opaque` parts are in, if it was parsed.
+        extra: A parsed turn's fields that tokenwire does not model.
     """
 
     parts: tuple[Text | Opaque, ...]
@@ -64,7 +77,14 @@ class SystemMessage:
 
 @attrs.frozen
 class ToolResult(Part):
-    """The answer to one tool call."""
+    """The turn that answers one tool call. `tool_result` makes one from any value.
+
+    Attributes:
+        call_id: The id of the call.
+        parts: What the tool gave.
+        is_error: Whether to tell the model that the call failed.
+        origin: The dialect that `extra` and any `Opaque` parts are in, if it was parsed.
+    """
 
     call_id: str
     parts: tuple[Content, ...]
@@ -86,7 +106,23 @@ Turn: TypeAlias = UserMessage | Message | ToolResult | SystemMessage
 
 @attrs.frozen
 class Tool(Part):
-    """A function that the model may call. Its JSON Schema is sent untouched."""
+    """A function that the model may call. A client's `run` makes these from Python functions.
+
+    Attributes:
+        name: Its name, which no other tool in the request may have. OpenAI, Azure, Bedrock and
+            Mistral take up to 64 letters, digits, ``_`` and ``-``. Anthropic, DeepSeek and
+            Moonshot take up to 128, and Moonshot's may not start with a digit or ``-``. Gemini and
+            Vertex are as Moonshot, but also allow dots and colons. Cohere takes letters, digits and
+            ``_``, with no digit first. `Provider.build` raises for any other name. The clients
+            send ``fs.read`` as ``fs_read``, with a checksum if that is taken or too long, and give
+            each call back under the real name.
+        description: What the model is told that it does.
+        parameters: A JSON Schema. It is sent untouched, except that Anthropic and Bedrock get
+            ``"type": "object"`` if it has no type.
+        strict: Asks the vendor to enforce the schema. Ollama takes this but does not enforce it.
+            On Cohere, one strict tool makes all of them strict.
+        origin: The dialect that `extra` is in, if it was parsed.
+    """
 
     name: str
     description: str = ""
@@ -99,9 +135,12 @@ class Tool(Part):
 
 @attrs.frozen
 class VendorTool:
-    """A tool that one dialect defines, such as web search, in that dialect's own JSON.
+    """A tool that one dialect defines, such as web search.
 
-    Credentials in `data` are sent, but are left out of its repr and of what `to_json` saves.
+    Attributes:
+        dialect: The dialect's name.
+        data: The tool, in that dialect's own JSON. Credentials in it are sent, but are left out
+            of its repr and of what `to_json` saves.
     """
 
     dialect: str
@@ -110,7 +149,11 @@ class VendorTool:
 
 @attrs.frozen
 class ForceTool:
-    """A `tool_choice` that makes the model call this tool."""
+    """A `tool_choice` that makes the model call one tool.
+
+    Attributes:
+        name: The tool's name. Cohere cannot name a forced tool, so it is offered only this one.
+    """
 
     name: str
 
@@ -120,14 +163,47 @@ ToolChoice: TypeAlias = Literal["auto", "none", "required"] | ForceTool
 
 @attrs.frozen
 class JSONOutput:
-    """Asks for an answer that is JSON: by `schema`, or with none, any object."""
+    """An `output` that asks for an answer in JSON. `Request` makes one from a type or a schema.
+
+    A schema that was made from a type is fitted to each vendor, since each enforces only a part
+    of JSON Schema. A constraint is either sent, or described in words for the model to read:
+
+    ======================== ================== ================== ================ ================
+    Constraint               OpenAI (strict)    Anthropic, Bedrock Gemini           Ollama
+    ======================== ================== ================== ================ ================
+    Bounds on numbers        Sent               Described          Inclusive ones   Not multipleOf
+    Length of a string       Described          Described          Described        Sent
+    Length of a list         Sent               A minimum of 1     Sent             Sent
+    Pattern                  Simple ones        Described          Described        Simple ones
+    A tuple's order of types Described          Described          Sent             Sent
+    A field with a default   Required           Optional           Optional         Optional
+    ``dict``, ``Any``        Refused            Refused            Sent             Sent
+    A type that holds itself Sent               Refused            With a default   Sent
+    ======================== ================== ================== ================ ================
+
+    Where a cell names only some cases, those are sent. OpenAI's required field has its default
+    described, or allows ``null``. A simple pattern is anchored at both ends, and has no ``(?...)``
+    and no escape such as a digit class. A length or a repeat of 1,000 or more is always described,
+    because llama.cpp cannot compile thousands.
+
+    Cohere gets only what every vendor takes, so all its constraints are described. Other servers
+    that speak OpenAI's protocols get OpenAI's rules, except that a fine-tuned (``ft:``) model gets
+    no constraints, and Claude gets only what both vendors take. Vendors also limit a schema's
+    size, such as its number of optional fields, and report that themselves.
+
+    Attributes:
+        schema: A JSON Schema, which is sent untouched. `None` asks for any JSON object.
+        name: The schema's name, for vendors that want one.
+        description: What the schema is for, for vendors that take that.
+        strict: Asks the vendor to enforce the schema.
+        generated: Set when the schema was made from a type, and so is fitted to each vendor.
+    """
 
     schema: JSONObject | None = attrs.field(default=None, hash=False)
     name: str = attrs.field(default="output", kw_only=True)
     description: str | None = attrs.field(default=None, kw_only=True)
     strict: bool | None = attrs.field(default=None, kw_only=True)
     generated: bool = attrs.field(default=False, kw_only=True, repr=False)
-    """Set when the schema was made from a type, and so is ours to fit to each vendor's rules."""
 
 
 def _turns(messages: Iterable[Turn]) -> tuple[Turn, ...]:
@@ -188,10 +264,74 @@ def _output(output: JSONOutput | JSONObject | type | object) -> JSONOutput | Non
 
 @attrs.frozen(kw_only=True)
 class Request:
-    """One request. A setting left at `None` is not sent, so the vendor's default holds."""
+    """What to ask a model, in no vendor's terms. Give it to a client, or to `Provider.build`.
+
+    A setting left at `None` is not sent, so the vendor's default holds. A request is frozen:
+    copy it with changes by ``attrs.evolve``.
+
+    Its repr and `to_json` leave out its credentials, so put them back after loading one. Those
+    are the `extra_headers` whose names suggest a credential, and in `extra_body`, `extra` and a
+    `VendorTool`: fields such as ``authorization``, ``authorization_token`` and ``api_key``, all
+    ``headers`` but a few harmless ones, and the query, user and password of an MCP server's URL.
+
+    Attributes:
+        model: The model's name. `None` takes the provider's model.
+        messages: The conversation: `user` turns, replies as they were decoded, and `tool_result`
+            turns. A copy of it is repaired for each target.
+        system: The system text, as a string or a list of strings and `Text`.
+        tools: `Tool` and `VendorTool` objects.
+        tool_choice: "auto", "none", "required" or a `ForceTool`.
+        parallel_tool_calls: Whether the model may make several calls in one turn.
+        max_tokens: The limit on output, thinking included. Claude needs one, and by default gets
+            16,384 plus room for any thinking, within the model's limit. If it leaves no room for an
+            answer after Claude's thinking budget, the budget is added to it; but if you gave both
+            numbers, any limit over the budget stays. No other model's budget changes it.
+            Responses raises it to 16, except on local servers.
+        temperature: How random the sampling is.
+        top_p: The share of probability to sample from. Cohere gets 0.99, its most, for 1.
+        top_k: How many of the likeliest tokens to sample from.
+        seed: Asks for repeatable sampling.
+        frequency_penalty: Discourages a token by how often it has appeared.
+        presence_penalty: Discourages any token that has appeared.
+        stop: One or more sequences that end the reply.
+        output: Asks for JSON: a type for `Message.parse` to return, a JSON Schema as a dict, or a
+            `JSONOutput`. A type becomes a schema at once, so the request can still be saved.
+        thinking: "off", "on", a budget of tokens, or an effort. The efforts are "minimal", "low",
+            "medium", "high", "xhigh" and "max", which stand for budgets of 1,024, 2,048, 8,192,
+            16,384, 32,768 and 60,000. An effort that the model lacks becomes the nearest that it
+            has, and a budget is kept within its range.
+        cache: "none", "short" (5 minutes) or "long" (an hour). Anthropic, Bedrock and OpenRouter
+            get markers on the last user turn, the system text and the tools, in that order, while
+            any of a request's four are left after those on your own parts. On Bedrock only Claude
+            and Nova get them. Nova's last five minutes, and it gets none on tools or in a turn with
+            results. A marker there moves to before a video or a document, unless that is a PDF
+            for Claude.
+        extra_body: Fields that tokenwire does not model. They are never checked, and are merged
+            into the body last, object by object. A `None` removes its key.
+        extra_headers: Headers for this request, which win over the provider's.
+        origin: Set by `parse_request` to the dialect that `extra` is in.
+        extra: Set by `parse_request` to the fields that tokenwire does not model.
+        streamed: Set by `parse_request` to whether the sender asked for a stream.
+            `Provider.build` ignores it.
+        streams_usage: Set by `parse_request`. It is false if a Chat client asked for a stream
+            without ``stream_options.include_usage``.
+        vendor_headers: Set by `parse_request` to the headers that mean something to one vendor.
+            The only one is ``anthropic-beta``. It goes to Anthropic, and to Claude on Vertex,
+            Foundry and Bedrock, in the place where each takes it.
+
+    Raises:
+        RequestError: A setting has a type or a value that no vendor could take.
+
+    Example:
+        >>> from tokenwire import Request, provider, user
+        >>> request = Request(system="Be brief.", messages=[user("Hi")], max_tokens=50)
+        >>> http = provider("anthropic/claude-opus-4-8", api_key="your-key").build(request)
+        >>> import json
+        >>> json.loads(http.body)["messages"]
+        [{'role': 'user', 'content': [{'type': 'text', 'text': 'Hi'}]}]
+    """
 
     model: str | None = None
-    """`None` takes the provider's model."""
     messages: tuple[Turn, ...] = attrs.field(converter=_turns)
     system: str | tuple[Text, ...] | None = attrs.field(default=None, converter=_system)
     tools: tuple[Tool | VendorTool, ...] = attrs.field(default=(), converter=_tools)
@@ -206,37 +346,31 @@ class Request:
     presence_penalty: float | None = None
     stop: tuple[str, ...] = attrs.field(default=(), converter=_stops)
     output: JSONOutput | None = attrs.field(default=None, converter=_output)
-    """A `JSONOutput`, just its schema, or a type for `Message.parse` to return."""
     thinking: Thinking | None = None
     cache: Literal["none"] | CacheLife = "none"
     extra_body: JSONObject | None = attrs.field(default=None, hash=False, repr=False)
-    """Merged into the body last, object by object. A `None` removes its key."""
     extra_headers: Mapping[str, str] | None = attrs.field(default=None, hash=False, repr=False)
     origin: Origin | None = attrs.field(default=None, repr=False)
-    """Set by `parse_request`: the dialect that `extra` is in."""
     extra: JSONObject | None = attrs.field(default=None, hash=False, repr=False)
-    """Set by `parse_request`: the fields that we do not model."""
     streamed: bool | None = attrs.field(default=None, repr=False)
-    """Set by `parse_request`: whether the sender asked for a stream. `build` ignores it."""
     streams_usage: bool | None = attrs.field(default=None, repr=False)
-    """Set by `parse_request`: false if the sender asked for a stream that has no usage in it."""
     vendor_headers: Mapping[str, str] | None = attrs.field(default=None, hash=False, repr=False)
-    """Set by `parse_request`: headers that mean something to one vendor, and go to no other."""
 
     def __attrs_post_init__(self) -> None:
         for name in ("max_tokens", "top_k", "seed"):
-            if (value := getattr(self, name)) is not None and type(value) is not int:
+            value = getattr(self, name)
+            if value is not None and type(value) is not int:
                 raise RequestError(f"{name} is {value!r}, which is not a whole number")
         if (self.max_tokens or 0) < 0:
             raise RequestError(f"max_tokens is {self.max_tokens}: for no limit, leave it out")
         for name in ("temperature", "top_p", "frequency_penalty", "presence_penalty"):
-            if (value := getattr(self, name)) is not None and type(value) is not int:
+            value = getattr(self, name)
+            if value is not None and type(value) is not int:
                 if not isinstance(value, float) or not math.isfinite(value):
                     raise RequestError(f"{name} is {value!r}, which is not a JSON number")
         thinking = self.thinking
-        if thinking not in (None, "off", "on", *EFFORTS) and (
-            type(thinking) is not int or thinking < 1
-        ):
+        is_budget = type(thinking) is int and thinking >= 1
+        if not is_budget and thinking not in (None, "off", "on", *EFFORTS):
             raise RequestError(
                 f"thinking is {thinking!r}: use 'off', 'on', a token budget, or one of {EFFORTS}"
             )
@@ -254,7 +388,11 @@ def _parts(content: Iterable[str | T]) -> tuple[Text | T, ...]:
 
 
 def user(*content: str | Content) -> UserMessage:
-    """A user's turn, from text, images and resources."""
+    """Make a user's turn, from strings, `Text`, `Image`, `Resource` and `Opaque` parts.
+
+    Raises:
+        RequestError: An argument is none of those.
+    """
     parts = _parts(content)
     if not all(isinstance(part, Content) for part in parts):
         raise RequestError("user() takes strings, Text, Image and Resource, each as an argument")
@@ -262,7 +400,11 @@ def user(*content: str | Content) -> UserMessage:
 
 
 def assistant(*content: str | Block) -> Message:
-    """An assistant's turn that you write yourself, such as an example."""
+    """Make a model's turn that you write yourself, such as an example, from strings and blocks.
+
+    Raises:
+        RequestError: An argument is neither a string nor a block.
+    """
     blocks = _parts(content)
     if not all(isinstance(block, Block) for block in blocks):
         raise RequestError("assistant() takes strings and blocks, each as an argument")
@@ -272,11 +414,24 @@ def assistant(*content: str | Block) -> Message:
 def tool_result(
     call: ToolCall | BrokenToolCall | str, output: Any, *, is_error: bool = False
 ) -> ToolResult:
-    """Answer a call, or a call's id.
+    """Make the turn that answers a tool call.
 
-    `output` is text, a content part, bytes, a list of those, or any other value, which is sent as
-    JSON. A `ToolResult` keeps its parts and its `is_error`. Raises `TypeError` for a value that
-    JSON cannot hold.
+    Args:
+        call: The call, or its id.
+        output: What the tool gave.
+
+            - Text, an `Image` or a `Resource`, or a list that mixes them, is sent as those parts.
+            - Bytes are an image or a document if they are PNG, JPEG, GIF, WebP or PDF, and text if
+              they are UTF-8. Otherwise the model is told only their size.
+            - A `ToolResult` keeps its parts and its `is_error`, under this call's id.
+            - Any other value, including models, dataclasses, dates and paths, is sent as JSON.
+              Images and documents inside it follow as attachments. A float that JSON lacks is
+              written as ``NaN`` or ``Infinity``.
+        is_error: Whether to tell the model that the call failed.
+
+    Raises:
+        TypeError: JSON cannot hold the output, or it is or holds unfinished work, such as a
+            generator, another iterator or an awaitable.
     """
     call_id = call if isinstance(call, str) else call.id
     if not isinstance(output, ToolResult):

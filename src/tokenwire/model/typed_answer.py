@@ -13,7 +13,8 @@ from .message import Message, StopReason
 def parse_answer(message: Message, output: object) -> Any:
     """A reply's text as a value of the type `output`. Raises `OutputError`."""
     answer_type = AnswerType(output)
-    if fault := _why_no_answer(message):
+    fault = _why_no_answer(message)
+    if fault:
         raise OutputError(f"the reply is not a whole answer: {fault}", message=message)
     try:
         data = msgspec.json.decode(message.text)

@@ -26,6 +26,10 @@ Signer: TypeAlias = Callable[[HTTPRequest], HTTPRequest]
 USER_AGENT = "tokenwire"
 
 
+class CredentialUnavailable(RequestError):
+    """A signer could not get its credential. The request is sound, so a fallback may take it."""
+
+
 @attrs.frozen(kw_only=True)
 class Provider:
     """Made by `provider()`. It builds requests, and does no I/O."""

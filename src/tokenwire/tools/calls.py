@@ -35,7 +35,8 @@ def unanswered_calls(messages: Sequence[Turn]) -> list[ToolCall | BrokenToolCall
     start = len(messages) - 1
     while start >= 0 and isinstance(messages[start], ToolResult):
         start -= 1
-    if start < 0 or not isinstance(reply := messages[start], Message):
+    reply = messages[start] if start >= 0 else None
+    if not isinstance(reply, Message):
         return []
     results, _ = pair(messages[start:])
     return [

@@ -24,14 +24,20 @@ _GENERATOR_FLAGS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 @attrs.frozen
 class BoundTool:
-    """A function, and the `Tool` that the model knows it by."""
+    """A function, and the `Tool` that the model knows it by.
+
+    Attributes:
+        function: What to call.
+        definition: What the model is shown.
+        shape: The parameters, if the definition was made from them.
+        fixed: The keywords that a partial has fixed. They are often credentials, and are not the
+            model's to see or to change.
+    """
 
     function: Function
     definition: Tool
     shape: Shape | None = None
-    """The parameters, if the definition was made from them."""
     fixed: frozenset[str] = frozenset()
-    """What a partial has fixed, often a credential, is not the model's to see or to change."""
 
     def keywords(self, arguments: JSONObject) -> JSONObject:
         """Arguments for the function. They are copies, so that it cannot alter the history.
@@ -41,7 +47,8 @@ class BoundTool:
         if self.shape is not None:
             checked: JSONObject = self.shape.check(arguments)
             return checked
-        if forbidden := self.fixed.intersection(arguments):
+        forbidden = self.fixed.intersection(arguments)
+        if forbidden:
             raise Mismatch([Problem("is not a known key", (min(forbidden),))])
         return _with_field_defaults(self.function, msgspec.to_builtins(arguments))
 

@@ -1,5 +1,7 @@
 """The tool loop, as a state machine: what to send, what to run, and when to stop.
 
+The steps follow each other like this::
+
     Request --replied--> RunTool, for each call --succeeded, failed or refused--> Request ...
     Request --replied--> RunDone, if there are no calls
 
@@ -35,25 +37,88 @@ _UNKNOWN = (
 
 @attrs.frozen
 class RunTool:
-    """Run this, if the caller allows it, and report with `succeeded`, `failed` or `refused`."""
+    """A step of a `ToolLoop`: run this call, if it is allowed.
+
+    Call ``tool.function(**tool.keywords(call.arguments))``. Then report with `ToolLoop.succeeded`,
+    `ToolLoop.failed` or `ToolLoop.refused`.
+
+    Attributes:
+        call: The model's call, which arrived whole.
+        tool: Has the `function`, its `definition` as a `Tool`, and `keywords`, which checks and
+            converts the arguments, and raises ``msgspec.ValidationError`` if they do not fit.
+        place: Which of its turn's calls it is, since two may be alike.
+    """
 
     call: ToolCall
     tool: BoundTool
     place: int = attrs.field(default=0, repr=False)
-    """Which of its turn's calls it is, since two may be alike."""
 
 
 class ToolLoop:
-    """Lets a model call functions until it answers, with no I/O. Ask `next_step`, and obey it:
+    """Lets a model call functions until it answers, with no I/O.
+
+    A client's `run` is built on this. Use it yourself to run tools in a sandbox or on a queue.
+    Ask `next_step`, and obey what it gives:
 
     - a `Request`: send it, and report the reply with `replied`;
-    - a `RunTool`: run it, and report how that went;
-    - a `ToolFinished`: pass it on, since that call could not be run;
+    - a `RunTool`: run it, and report with `succeeded`, `failed` or `refused`;
+    - a `ToolFinished`: that call could not be run, and needs no report;
     - a `RunDone`: stop.
 
+    A reply that did not end well has none of its calls run. The exception is a server that ends
+    its replies properly but never gives a stop word: there, a call is run if its arguments arrived
+    whole and are not empty. A turn that the provider paused, to run its own tools, is sent back.
+
+    A function must never get another library's marker in place of a value, so a default such as
+    ``typer.Option(False)`` or ``fastapi.Depends(...)`` is refused. A marker is an object that is
+    not of the hinted type and holds settings, or with no hint, one that has a ``default`` or a
+    ``dependency``. `None` and other sentinels are fine.
+
+    pydantic describes and checks its own models, so inside one, its rules for descriptions,
+    coercion and unknown keys hold. A model needs ``arbitrary_types_allowed`` to hold an attrs class
+    or a Struct. Under ``@pydantic.validate_call``, a parameter that has a validator or one of
+    pydantic's types is passed as plain data for the decorator to check, so each validator runs
+    once. In strict mode the decorator converts nothing, so it refuses a string for such a date.
+    The arguments are checked without the decorator too, so you can leave it off.
+
     Args:
-        resume: if the conversation ends in calls that have no results, begin with those. They may
+        request: The first request. A `tool_choice` that forces a call applies to one turn only.
+        tools: A list of functions, or a dict of them by name. Each is described by its signature
+            and docstring, unless the request has a `Tool` of its name. The function then gets the
+            model's arguments as keywords, unchecked but for three things. What a partial has fixed
+            is refused. A parameter whose default is a pydantic ``Field`` gets that field's default.
+            One whose default is another library's marker must be given, unless the function has a
+            decorator that could replace it.
+        session_id: Any name for this run, which `RunDone` repeats.
+        max_turns: The most replies to ask for. A paused turn counts as one.
+        resume: If the conversation ends in calls that have no results, begin with those. They may
             have run before it was saved, so ask someone before you run them.
+
+    Attributes:
+        messages: The conversation so far, which can be saved or continued at any moment.
+        usage: The total over all turns, with failed and abandoned attempts.
+        session_id: As it was given.
+
+    Raises:
+        RequestError: A function has no name of its own, is a generator function, or has a hint
+            or a default that cannot be honoured.
+        ValueError: `max_turns` is less than 1.
+
+    Example:
+        >>> from tokenwire import Message, Request, StopReason, ToolCall, ToolLoop, user
+        >>> def add(a: int, b: int):
+        ...     return a + b
+        >>> loop = ToolLoop(Request(messages=[user("What is 2 + 3?")]), [add], session_id="s-1")
+        >>> [tool.name for tool in loop.next_step().tools]
+        ['add']
+        >>> call = ToolCall("call_1", "add", {"a": 2, "b": "3"})
+        >>> loop.replied(Message(blocks=(call,), stop_reason=StopReason.TOOL_CALLS))
+        >>> step = loop.next_step()
+        >>> output = step.tool.function(**step.tool.keywords(step.call.arguments))
+        >>> loop.succeeded(output, seconds=0).success
+        True
+        >>> loop.next_step().messages[-1].text
+        '5'
     """
 
     def __init__(
@@ -73,9 +138,7 @@ class ToolLoop:
         self._max_turns = max_turns
         self.session_id = session_id
         self.messages: list[Turn] = list(request.messages)
-        """The conversation so far."""
         self.usage = NO_USAGE
-        """The total over all turns, with failed and abandoned attempts."""
         self._turns = self._tool_calls = 0
         self._last: Message | None = None
         """The latest reply, until the loop has decided to go on from it."""
@@ -84,15 +147,17 @@ class ToolLoop:
         self._has_ended = self._is_aborted = False
 
     def next_step(self) -> Request | RunTool | ToolFinished | RunDone:
-        """What to do now. It stays the same until you report, unless it is a `ToolFinished`.
+        """Return what to do now. It stays the same until you report, unless it is a `ToolFinished`.
 
-        Raises `RuntimeError` after `abort`.
+        Raises:
+            RuntimeError: The loop was aborted.
         """
         if self._is_aborted:
             raise RuntimeError("the loop was aborted: begin another with its messages")
         waiting = self._calls.waiting
         for place, call in waiting.items():
-            if (fault := self._fault_of(call)) is not None:
+            fault = self._fault_of(call)
+            if fault is not None:
                 return self._answer(place, tool_result(call, fault, is_error=True), fault, 0)
             assert isinstance(call, ToolCall)
             return RunTool(call, self._tools[call.name], place)
@@ -115,7 +180,10 @@ class ToolLoop:
         )
 
     def runnable(self) -> list[RunTool]:
-        """All the calls of this turn that are still to be run, for running them together."""
+        """Return all the calls of this turn that are still to be run, to run them together.
+
+        Pass each to its report as `step`. The results go back in the order of the calls.
+        """
         return [
             RunTool(call, self._tools[call.name], place)
             for place, call in list(self._calls.waiting.items())  # another thread may abort
@@ -123,7 +191,7 @@ class ToolLoop:
         ]
 
     def replied(self, message: Message) -> None:
-        """Report the reply to a `Request`."""
+        """Report the reply to a `Request`. It is added to `messages`."""
         self._turns += 1
         self._last = message
         self.messages.append(message)
@@ -132,7 +200,8 @@ class ToolLoop:
         self._calls = TurnCalls(self.messages, calls)
         # These get results too, so that the model learns why and the conversation can go on.
         for place, call in enumerate(calls):
-            if (reason := why_not_to_run(call, message)) is not None:
+            reason = why_not_to_run(call, message)
+            if reason is not None:
                 self._calls.answer(place, tool_result(call, reason, is_error=True))
 
     def started(self, step: RunTool) -> None:
@@ -140,23 +209,42 @@ class ToolLoop:
         self._calls.started.add(step.place)
 
     def succeeded(self, output: Any, seconds: float, step: RunTool | None = None) -> ToolFinished:
-        """Report what a tool returned. `step` is by default the one that `next_step` gives."""
+        """Report what a tool returned, and return the event for it.
+
+        Args:
+            output: Is sent as `tool_result` writes it. If it cannot be, the model gets an error
+                that says whether the tool's work was done.
+            seconds: How long the tool ran.
+            step: Which call this answers. By default, the one that `next_step` gives.
+
+        Raises:
+            RuntimeError: No call is waiting for a result.
+        """
         place = self._place_of(step)
         return self._answer(place, result_for(self._calls.all[place], output), output, seconds)
 
     def failed(self, error: Exception, seconds: float, step: RunTool | None = None) -> ToolFinished:
-        """Report what a tool raised."""
+        """Report what a tool raised, as `succeeded` reports what it returned.
+
+        The model sees the exception's type and message, so keep secrets out of it.
+        """
         return self._answer_error(step, f"{type(error).__name__}: {error}", seconds)
 
     def refused(self, reason: object = None, step: RunTool | None = None) -> ToolFinished:
-        """Report that a call was not allowed. A `reason` that is text goes to the model."""
+        """Report that a call was not allowed, and return the event for it.
+
+        A `reason` that is text goes to the model. `step` is as for `succeeded`.
+        """
         why = f": {reason}" if reason and isinstance(reason, str) else "."
         return self._answer_error(step, f"The user did not allow this call{why}", 0)
 
     def steer(self, turn: Turn | str) -> None:
-        """Add a turn, to be sent when the current one and its calls have ended. Any thread may.
+        """Add a turn, to be sent when the current one and its calls have ended.
 
-        The loop then goes on, even if it would have stopped. Raises `RuntimeError` if it has.
+        Any thread may call this. The loop then goes on, even if it would have stopped.
+
+        Raises:
+            RuntimeError: The loop has already ended. So a turn is never silently lost.
         """
         added = user(turn) if isinstance(turn, str) else turn
         Request(messages=[added])  # a wrong one should fail here, and not end the run
@@ -169,7 +257,11 @@ class ToolLoop:
             raise RuntimeError("the run has ended: begin another with its messages and this turn")
 
     def rewrite(self, messages: Iterable[Turn]) -> None:
-        """Replace the conversation, as with a summary, when the next step is a `Request`."""
+        """Replace the conversation, as with a summary. Then ask `next_step` for the request again.
+
+        Raises:
+            RuntimeError: Calls are waiting for their results.
+        """
         if self._calls.waiting:
             raise RuntimeError("the history cannot be rewritten while calls wait for results")
         self.messages[:] = Request(messages=messages).messages
@@ -177,8 +269,13 @@ class ToolLoop:
     def abort(self, partial: Message = NOTHING_ARRIVED, usage: Usage = NO_USAGE) -> None:
         """End early, and leave `messages` fit to continue. It is harmless to repeat.
 
-        `partial` and `usage` are those of a reply that was being read. Calls that were not started
-        keep no result, so that a later loop can resume them.
+        A call that was `started` gets a result that says that its outcome is unknown. Calls that
+        were not started keep no result, so that a later loop can resume them.
+
+        Args:
+            partial: What had arrived of a reply that was being read. Unless that was all of it,
+                its calls are never run.
+            usage: What that reply had cost.
         """
         if self._has_ended:
             return
@@ -237,10 +334,10 @@ class ToolLoop:
 
     def _reason_to_stop(self, last: Message) -> _Reason | None:
         # A server that paused its own tools goes on when it is sent its reply back.
-        if last.raw_stop_reason not in PAUSES:
-            if all(why_not_to_run(call, last) for call in self._calls.all):
-                if not last.ended_well:
-                    return "bad_ending"
-                offered = Markup("none").for_request(self._next_request()).tools
-                return "unparsed_call" if holds_call(last, offered) else "answered"
-        return "turn_limit" if self._turns >= self._max_turns else None
+        is_paused = last.raw_stop_reason in PAUSES
+        if is_paused or any(why_not_to_run(call, last) is None for call in self._calls.all):
+            return "turn_limit" if self._turns >= self._max_turns else None
+        if not last.ended_well:
+            return "bad_ending"
+        offered = Markup("none").for_request(self._next_request()).tools
+        return "unparsed_call" if holds_call(last, offered) else "answered"

@@ -52,10 +52,12 @@ def unwrapped(function: Function) -> tuple[Function, frozenset[str]]:
     if type(function) is types.FunctionType and not hasattr(function, "__wrapped__"):
         return function, frozenset()
     fixed = set[str]()
-    while isinstance(inner := inspect.unwrap(function, stop=_is_partial), functools.partial):
+    while True:
+        inner = inspect.unwrap(function, stop=_is_partial)
+        if not isinstance(inner, functools.partial):
+            return function, frozenset(fixed)
         fixed.update(inner.keywords)
         function = inner.func
-    return function, frozenset(fixed)
 
 
 def validates_itself(function: Function) -> bool:
@@ -82,7 +84,11 @@ def would_get_marker(function: Function, parameter: inspect.Parameter) -> bool:
 
 
 def signature_of(function: Function) -> Signature:
-    """Raises `Unsupported`, or whatever looking up a hint in quotes raises."""
+    """The function as the model is to see it.
+
+    Raises `Unsupported`, or whatever looking up a hint in quotes raises.
+    """
+    # Partials and bound methods are made afresh, so the memo goes on the function inside them.
     holder: Any = function
     leading, fixed = 0, frozenset[str]()
     if type(holder) is functools.partial and not vars(holder):

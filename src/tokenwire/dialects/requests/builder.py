@@ -30,15 +30,35 @@ Parser: TypeAlias = Callable[[JSONObject, Origin], Request]
 
 
 class Builder(Settings):
-    """Builds one request for one target. A dialect gives `path`, `render` and `part`."""
+    """Builds the body, path and headers of one request, for one target.
+
+    A dialect subclasses this, and gives `path`, `render` and `part`. By the time that those are
+    called for the body, the history has been repaired and the shared checks have passed.
+
+    Attributes:
+        prefix: The version part of the path, added unless the base URL ends in it.
+        key_header: The header for the key. In "authorization", it goes as a bearer token.
+        history: What the dialect demands of history repair.
+        opens_with_user: Whether the first turn must be the user's. If so, a short one is supplied.
+        takes_system_alone: Whether system text with no turn after it is a whole request.
+        request: The `~tokenwire.Request`. Read it afresh after a `decline`, which may replace it.
+        target: Where it is going, with the `model`, the vendor's `quirks`, and whether to `stream`.
+        rules: The model's `~tokenwire.ModelRules`.
+        thinking: The thinking to ask of this model, as `on`, `effort` and `budget`.
+        system: The system text, as a list of `~tokenwire.Text`.
+        steps: The conversation after repair, as `UserStep`, `AssistantStep` and `SystemStep`.
+        tools: The tools that go to this target.
+        dropped: The names of the settings that have been left out or changed.
+
+    Raises:
+        RequestError: The target cannot take the request.
+    """
 
     prefix: ClassVar[str] = ""
-    """The version part of the path, added unless the base URL ends in it."""
     key_header: ClassVar[str] = "authorization"
     history: ClassVar[HistoryRules] = HistoryRules()
     opens_with_user: ClassVar[bool] = False
     takes_system_alone: ClassVar[bool] = False
-    """Whether system text with no turn after it is a whole request."""
 
     def __init__(self, request: Request, target: Target) -> None:
         super().__init__(request, target)
@@ -47,10 +67,9 @@ class Builder(Settings):
         names = {tool.name for tool in self.tools if isinstance(tool, Tool)}
         self.steps = repair(request.messages, target, self.history_rules(), names, self._check_part)
         given = request.system or ()
-        texts = (
-            Text(target.system_preamble or ""),
-            *([Text(given)] if isinstance(given, str) else given),
-        )
+        if isinstance(given, str):
+            given = (Text(given),)
+        texts = (Text(target.system_preamble or ""), *given)
         self.system = [text for text in map(self._shared, texts) if text.text.strip()]
         if not self.target.takes_fields_from(request.origin):
             self.system = [Text(text.text, cache=text.cache) for text in self.system]
@@ -84,6 +103,7 @@ class Builder(Settings):
         return {}
 
     def history_rules(self) -> HistoryRules:
+        """The rules for history repair. Override this if they depend on the target."""
         return self.history
 
     def schema_rules(self) -> SchemaRules:
@@ -123,13 +143,17 @@ class Builder(Settings):
         return merged(body, request.extra_body) if request.extra_body else body
 
     def quoted_model(self, name: str) -> str:
-        """A model's name as one segment of a URL."""
+        """A model's name as one segment of a URL. Raises `RequestError` if it is only dots."""
         if not name.strip("."):
             raise RequestError(f"{name!r} is not a model name")
         return quote(name, safe="", errors="replace")
 
     def inline_data(self, part: Image | Resource) -> tuple[str, str]:
-        """The media type and base64 text of a part that the target cannot fetch by itself."""
+        """The media type and base64 text of a part that the target cannot fetch by itself.
+
+        Raises:
+            RequestError: The part has only a URL, or has no media type.
+        """
         if part.data is None:
             kind = "an image" if isinstance(part, Image) else "a document"
             self.refuse(f"{kind} by URL", "send its data")
@@ -138,6 +162,7 @@ class Builder(Settings):
         return part.media_type, part.data
 
     def data_url(self, part: Image | Resource) -> str:
+        """The part as a ``data:`` URL. Raises as `inline_data` does."""
         return "data:{};base64,{}".format(*self.inline_data(part))
 
     def _check_part(self, part: Content) -> None:
@@ -216,6 +241,7 @@ class Builder(Settings):
         return tool
 
     def _place_system_steps(self) -> None:
+        """Put each system turn where the target takes one, or else make it the user's."""
         steps: list[Step] = []
         for step in self.steps:
             if type(step) is not SystemStep:
@@ -235,13 +261,16 @@ class Builder(Settings):
     def _check_tool_names(self, names: set[str]) -> None:
         if len(names) < len(self.tools):
             counts = collections.Counter(t.name for t in self.tools if isinstance(t, Tool))
-            if repeated := [name for name, count in counts.items() if count > 1]:
+            repeated = [name for name, count in counts.items() if count > 1]
+            if repeated:
                 raise RequestError(f"two tools are named {repeated[0]!r}")
         pattern = self.target.quirks.tool_name
-        if bad := min(itertools.filterfalse(re.compile(pattern).fullmatch, names), default=None):
+        bad = min(itertools.filterfalse(re.compile(pattern).fullmatch, names), default=None)
+        if bad:
             self.refuse(f"a tool named {bad!r}", f"names must match {pattern}")
 
     def _check(self, tool_names: set[str]) -> None:
+        """Refuse a forced call, stop sequences or a prefill that the model cannot take."""
         request, rules = self.request, self.rules
         choice = request.tool_choice
         if self.forces_call:
@@ -256,13 +285,19 @@ class Builder(Settings):
                 self.decline("tool_choice", what)
         if request.stop and not rules.stop_sequences:
             self.decline("stop", "stop sequences")
-        if not rules.prefill and self.steps and isinstance(last := self.steps[-1], AssistantStep):
-            # A paused turn goes back to be continued. A parsed one has only its blocks to show it.
-            reason = last.message.raw_stop_reason
-            if reason not in PAUSES and (
-                reason or not any(isinstance(block, Opaque) for block in last.blocks)
-            ):
+        if not rules.prefill and self.steps:
+            last = self.steps[-1]
+            if isinstance(last, AssistantStep) and not _is_paused(last):
                 self.refuse("a conversation that ends on an assistant turn", "add a user turn")
+
+
+def _is_paused(step: AssistantStep) -> bool:
+    """Whether the server paused in this turn, which then goes back to be continued."""
+    reason = step.message.raw_stop_reason
+    if reason:
+        return reason in PAUSES
+    # A parsed turn has no stop reason, and only its blocks can show it.
+    return any(isinstance(block, Opaque) for block in step.blocks)
 
 
 def merged(base: JSONObject, extra: JSONObject) -> JSONObject:

@@ -26,7 +26,8 @@ def marked_blocks(
     """An assistant's blocks as the dialect spells them. Thinking may not have a marker."""
     blocks = []
     for block in step.blocks:
-        if spelt := spell(block):
+        spelt = spell(block)
+        if spelt:
             wants_marker = block.cache and not isinstance(block, Reasoning)
             blocks.append(marked(spelt, block.cache) if wants_marker else spelt)
     return blocks
@@ -62,8 +63,10 @@ def add_markers(
         )
     if not adds_markers(builder):
         return bool(taken)
-    if (wanted := request.cache) == "none":
-        wanted, system, tools = "long" if _is_long(parsed) else "short", [], []
+    wanted = request.cache
+    if wanted == "none":  # only a parsed request's top marker is to be placed
+        wanted = "long" if _is_long(parsed) else "short"
+        system, tools = [], []
     from_user = (m["content"] for m in reversed(messages) if m["role"] in ("user", "tool"))
     last_user: object = next(from_user, [])
     # A tool whose loading is deferred is not part of the prefix.

@@ -49,13 +49,13 @@ def claude_thinking(builder: Builder) -> tuple[JSONObject | None, int]:
             asked = min(budget + (asked or _ANSWER_TOKENS), most)
         return {"type": "enabled", "budget_tokens": budget}, asked
     if asked is None:
-        asked = min(_ANSWER_TOKENS + _THINKING_TOKENS * builder.thinks, most)
+        room_to_think = _THINKING_TOKENS if builder.thinks else 0
+        asked = min(_ANSWER_TOKENS + room_to_think, most)
     if plan.on is None:
         return None, asked
     if not plan.on:
-        return {
-            "type": "between_tools" if rules.thinking_off == "between_tools" else "disabled"
-        }, asked
+        off = "between_tools" if rules.thinking_off == "between_tools" else "disabled"
+        return {"type": off}, asked
     if parsed:
         return {"type": "adaptive"}, asked
     # Newer models send empty reasoning unless asked for a summary.

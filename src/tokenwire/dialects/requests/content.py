@@ -27,13 +27,13 @@ def simplified(part: Content) -> Content:
         return part
     labels = {"uri": part.uri, "name": part.name}
     opening = "".join(f' {key}="{_quoted(value)}"' for key, value in labels.items() if value)
-    wrapped = (
-        f"<resource{opening}/>" if text is None else f"<resource{opening}>\n{text}\n</resource>"
-    )
-    return Text(wrapped, cache=part.cache)
+    if text is None:
+        return Text(f"<resource{opening}/>", cache=part.cache)
+    return Text(f"<resource{opening}>\n{text}\n</resource>", cache=part.cache)
 
 
 def resource_text(part: Resource) -> str | None:
+    """A resource's text, decoded from its data if that is of a textual type, or `None`."""
     if part.text is None and part.data is not None and _is_textual(part.media_type or ""):
         try:
             return base64.b64decode(part.data).decode()
@@ -45,13 +45,14 @@ def resource_text(part: Resource) -> str | None:
 
 
 def is_fetchable(part: Resource) -> bool:
+    """Whether a vendor could fetch the resource by its URI."""
     return (part.uri or "").startswith(("https://", "http://", "gs://", "s3://"))
 
 
 def split_text(parts: Sequence[Content]) -> tuple[str, list[Content]]:
     """All the text as one string, and the parts that are not text."""
-    if len(parts) == 1 and type(only := parts[0]) is Text:
-        return only.text, []
+    if len(parts) == 1 and type(parts[0]) is Text:
+        return parts[0].text, []
     simple = [simplified(part) for part in parts]
     text = "\n".join([part.text for part in simple if isinstance(part, Text)])
     return text, [part for part in simple if not isinstance(part, Text)]

@@ -1,7 +1,34 @@
-"""History repair: a conversation as it happened, to one that the target will accept.
+"""History repair: from a conversation as it happened, to one that the target will accept.
 
-History is sent again on every turn, so one bad entry would fail every later request. Repair makes
-new objects, and leaves the caller's alone. In what comes out:
+Theory of operation
+-------------------
+
+A real conversation is untidy. A user interrupts a tool, a stream is cut, or the program moves to
+another vendor half way. Vendors refuse such histories, and since history is sent again on every
+turn, one bad entry would fail every later request. So each build repairs a copy of the *turns*
+into *steps*, and a dialect's builder only has to spell those. There are two passes:
+
+1. `pair` finds the call that each result answers, wherever that result stands.
+2. `_Repair.steps` walks the turns in order. A model's turn becomes an `AssistantStep`, and the
+   results of its calls become the `UserStep` right after it.
+
+Two questions settle most blocks. Is the turn the target's *own*, so that its signatures mean
+something there (`Target.is_author`)? And what does the target demand (`HistoryRules`)? No answer
+depends on chance or time, so a history is repaired alike each time, and prompt caches hold.
+
+For example, a turn of Gemini's goes to Claude, and the user spoke before its tools had finished::
+
+    turns                                   steps
+    user "Oslo and Rome?"                   UserStep "Oslo and Rome?"
+    model: signed reasoning,                AssistantStep: call a, call b
+           call a, call b                   UserStep: result a,
+    user "Hurry"                                      result b (an error: it was interrupted)
+    result a                                UserStep "Hurry"
+
+The reasoning is left out, as Claude cannot check its signature. The late result moves up to its
+call, and the call with no result gets one.
+
+In what comes out:
 
 - every call has one result, in the step right after it, and every result has its call;
 - signatures, signed reasoning and vendor blocks remain only if the target's vendor made them,
@@ -67,6 +94,8 @@ def repair(
 
 
 class _Repair:
+    """One repair of one conversation, for one target."""
+
     def __init__(
         self,
         turns: tuple[Turn, ...],
@@ -95,7 +124,10 @@ class _Repair:
             elif isinstance(turn, ToolResult):
                 if position in self._strays:  # the others follow their calls
                     steps += self._stray_result_steps(turn)
-            elif parts := self._content(turn, is_newest=turn is newest):
+            else:
+                parts = self._content(turn, is_newest=turn is newest)
+                if not parts:
+                    continue
                 if isinstance(turn, UserMessage):
                     steps.append(UserStep((), parts, self._extra(turn)))
                 else:
@@ -109,6 +141,7 @@ class _Repair:
         return steps
 
     def _stray_result_steps(self, result: ToolResult) -> list[Step]:
+        """A result with no call goes as the user's text, unless the server has the call."""
         if self._rules.stored_calls:
             return [UserStep([self._answer(ToolCall(result.call_id, "", {}), result)], ())]
         parts = self._content(result)
@@ -120,7 +153,7 @@ class _Repair:
         self._ids.next_turn()
         blocks: list[SentBlock] = []
         answers = []
-        gap = ""
+        gap = ""  # blank text that has been left out since the last block
         for index, block in enumerate(message.blocks):
             kept: SentBlock | None
             if isinstance(block, Text):
@@ -135,8 +168,10 @@ class _Repair:
                     block = custom_call(block)
                 if not isinstance(block, (ToolCall, BrokenToolCall)):
                     kept = self._other_block(block, message, position, own)
-                elif kept := self._call(block, result, own):
-                    answers.append(self._answer(kept, result))
+                else:
+                    kept = self._call(block, result, own)
+                    if kept is not None:
+                        answers.append(self._answer(kept, result))
             if kept is not None:
                 blocks.append(kept)
                 gap = ""
@@ -153,6 +188,7 @@ class _Repair:
         return bool(following) and not isinstance(following[0], Message)
 
     def _text(self, text: Text, message: Message, own: bool) -> Text | None:
+        """A model's text, with only what the target can read of it, or `None` to leave it out."""
         if not text.text.strip() and not (own and text.signature and self._rules.loose_signatures):
             return None
         if not (text.signature or text.extra or text.citations):
@@ -165,7 +201,9 @@ class _Repair:
     def _other_block(
         self, block: Block, message: Message, position: int, own: bool
     ) -> SentBlock | None:
+        """What to send for a block that is neither text nor a call, or `None` for nothing."""
         if isinstance(block, Reasoning) and block.extra and INLINE in block.extra:
+            # It was taken out of the answer's text, so it goes back there, between its tags.
             match block.extra[INLINE]:
                 case [str(before), str(after)]:
                     pass
@@ -186,6 +224,7 @@ class _Repair:
         return block if own and self._vendor_blocks.go_back(block, message, position) else None
 
     def _reasoning(self, block: Reasoning, message: Message, own: bool) -> Reasoning | None:
+        """Signed reasoning goes to who can check it, and plain reasoning to who wrote it."""
         if block.signature and self._rules.signed_reasoning:
             if own or (self._rules.claudes_reasoning and self._target.is_claude_elsewhere(message)):
                 return block
@@ -209,6 +248,7 @@ class _Repair:
     def _call(
         self, call: ToolCall | BrokenToolCall, result: ToolResult | None, own: bool
     ) -> ToolCall | None:
+        """The call, with an id and a name that the target takes, or `None` to leave it out."""
         if isinstance(call, ToolCall):
             arguments = call.arguments
         elif result is not None and result.is_error and call.name:
@@ -235,6 +275,7 @@ class _Repair:
     def _content(
         self, turn: UserMessage | SystemMessage | ToolResult, is_newest: bool = False
     ) -> list[Content]:
+        """A turn's parts, without blank text or fields that were meant for another dialect."""
         target = self._target
         foreign = turn.origin is not None and not target.takes_fields_from(turn.origin)
         parts: list[Content] = []
@@ -258,8 +299,11 @@ class _Repair:
         """The part, or its placeholder. Only the newest turn can still be put right by the user."""
         if not isinstance(part, (Image, Resource, Opaque)):
             raise RequestError(f"a user's turn or tool result cannot hold a {type(part).__name__}")
-        if isinstance(part, Image) and part.url and (unpacked := split_data_url(part.url)):
-            part = attrs.evolve(part, url=None, media_type=unpacked[0], data=unpacked[1])
+        if isinstance(part, Image) and part.url:
+            unpacked = split_data_url(part.url)
+            if unpacked:
+                media_type, data = unpacked
+                part = attrs.evolve(part, url=None, media_type=media_type, data=data)
         try:
             if isinstance(part, Opaque):
                 self._check_dialect_of(part, foreign)
@@ -313,6 +357,7 @@ class _VendorBlocks:
         self._rules = rules
 
     def go_back(self, block: Image | Opaque, message: Message, position: int) -> bool:
+        """Whether to send the block. A server-run call and its result need each other."""
         if isinstance(block, Image):
             return self._rules.takes(block)
         if not self._is_sound(block, message):
@@ -331,6 +376,7 @@ class _VendorBlocks:
 
     @functools.cached_property
     def _ids(self) -> tuple[set[str], set[str]]:
+        """The ids of the vendor's calls that can be sent, and the ids that its results answer."""
         blocks: list[Opaque] = []
         for turn in self._turns:
             if isinstance(turn, UserMessage):

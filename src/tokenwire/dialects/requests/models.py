@@ -17,55 +17,82 @@ When: TypeAlias = Literal["always", "unless_thinking", "never"]
 
 @attrs.frozen(kw_only=True)
 class ModelRules:
-    """One row of a model table. The defaults describe a model that refuses nothing."""
+    """One row of a model table: how a model thinks, and what it refuses.
+
+    The defaults describe a model that refuses nothing. `Provider.rules` gives the row for a model,
+    and `provider` takes your own as `models`, which are tried first.
+
+    An unknown model of a known family, such as ``claude-opus-9``, ``gpt-9`` or ``o5``, gets the
+    newest rules of that family. On Anthropic, OpenAI, Azure and Bedrock, a name of no known family,
+    such as a deployment's or a gateway's alias, is taken to refuse nothing.
+
+    Attributes:
+        pattern: A regular expression, searched for in the model's name, in any case. The first
+            row that is found wins.
+        family: "claude" or "nova". Bedrock takes some fields for these alone, and cannot tell the
+            family of a model behind an ARN.
+        can_think: Whether it thinks at all.
+        thinks_by_default: Whether it thinks when it is not told.
+        thinking_off: "allowed" or "impossible". Or "between_tools" or "minimal", which are the
+            words for "off" on models that lack the usual one.
+        efforts: The levels that it takes. Any other becomes the nearest. With none, it has only
+            a switch.
+        plain_effort: With no levels, the word for "on" where the switch is an effort. `None` sends
+            nothing.
+        effort_field: Where a Bedrock model of no `family` takes its effort, as a dotted path in
+            ``additionalModelRequestFields``.
+        budget: The least and most thinking tokens, if it takes a budget.
+        sampling: When it takes sampling settings: "always", "unless_thinking" or "never".
+        spared_top_p: The least and most `top_p` that it takes even when it refuses the others.
+        max_temperature: What `unsupported="drop"` clamps `temperature` to.
+        temperature_with_top_p: Whether it takes the two together.
+        penalties: Whether a Gemini model takes them.
+        forced_tools: When it can be made to call a tool, in the words of `sampling`.
+        chat_tools: When it can call tools through ``openai-chat``, in the same words.
+        stop_sequences: Whether it takes them.
+        prefill: Whether a conversation may end on the model's turn.
+        system_turns: Whether an Anthropic model heeds a system turn in mid-conversation.
+        single_system: Whether its chat template refuses a system turn that is not the first turn.
+        refused_media: A regular expression for the start of the media types that it refuses.
+        beside_results: The kinds of block that a Bedrock model takes in a turn with results.
+            `None` is all.
+        reports_server_tools: Whether a Gemini model needs ``includeServerSideToolInvocations`` to
+            mix functions and built-in tools.
+        signed_calls: Whether a Gemini model refuses a call that has no thought signature.
+        cache_points: Whether a Bedrock model takes them. By default it does if it has a `family`.
+        max_output: The most that a `max_tokens` may be, when tokenwire chooses or clamps it.
+    """
 
     pattern: str
-    """A regular expression, searched for in the model's name, in any case."""
     family: Literal["claude", "nova"] | None = None
-    """Bedrock takes some fields for these alone."""
     can_think: bool = True
     thinks_by_default: bool = False
     thinking_off: Literal["allowed", "between_tools", "minimal", "impossible"] = "allowed"
-    """The two in the middle are the words for "off" on models that lack the usual one."""
     efforts: tuple[Effort, ...] = EFFORTS
-    """The levels it takes. Any other becomes the nearest; with none, it has a switch."""
     plain_effort: str | None = "medium"
-    """With no levels, the word for "on" where the switch is an effort. `None` sends nothing."""
     effort_field: str | None = None
-    """Where a Bedrock model of no `family` takes its effort: a dotted path in its own fields."""
     budget: tuple[int, int] | None = None
-    """The least and most thinking tokens, if it takes a budget."""
     sampling: When = "always"
     spared_top_p: tuple[float, float] | None = None
-    """The least and most `top_p` that it takes even when it refuses sampling settings."""
     max_temperature: float | None = None
     temperature_with_top_p: bool = True
     penalties: bool = True
-    """Whether a Gemini model takes them."""
     forced_tools: When = "always"
     chat_tools: When = "always"
-    """Whether it can call tools through `openai-chat`."""
     stop_sequences: bool = True
     prefill: bool = True
-    """Whether a conversation may end on an assistant turn."""
     system_turns: bool = False
-    """Whether an Anthropic model heeds a system turn in mid-conversation."""
     single_system: bool = False
-    """Whether its chat template refuses a system turn that is not the first turn."""
     refused_media: str | None = None
-    """A regular expression for the start of the media types that it refuses."""
     beside_results: tuple[str, ...] | None = None
-    """The kinds of block that a Bedrock model takes in a turn with results. `None` is all."""
     reports_server_tools: bool = False
-    """Whether a Gemini model must report its built-in tools' calls to have functions as well."""
     signed_calls: bool = False
-    """Whether a Gemini model refuses a call that has no thought signature."""
     cache_points: bool | None = None
-    """Whether a Bedrock model takes them. By default it does if it has a `family`."""
     max_output: int | None = None
 
 
 def rules_for(model: str, table: Iterable[ModelRules]) -> ModelRules:
+    """The first row that is found in a model's name, or else one that refuses nothing."""
     return next((row for row in table if re.search(row.pattern, model, re.I)), ANY_MODEL)
 
 

@@ -18,7 +18,8 @@ def pair(turns: Iterable[Turn]) -> tuple[dict[tuple[int, int], ToolResult], set[
     unanswered: dict[str, collections.deque[tuple[int, int]]] = {}
     for position, turn in enumerate(turns):
         if isinstance(turn, ToolResult):
-            if places := unanswered.get(turn.call_id):
+            places = unanswered.get(turn.call_id)
+            if places:
                 results[places.popleft()] = turn
             else:
                 strays.add(position)
@@ -61,10 +62,12 @@ class CallIds:
         self._tries: collections.Counter[str] = collections.Counter()
 
     def next_turn(self) -> None:
+        """Begin a model's turn, in which earlier ids may come again if the target allows it."""
         if not self._unique:
             self._used.clear()
 
     def fit(self, id: str) -> str:
+        """The id to send for a call: its own if that is valid and free, or else a new one."""
         if id not in self._used and id.isascii() and self._is_valid(id):
             self._used.add(id)
             return id
@@ -76,6 +79,7 @@ class CallIds:
             self._tries[id] += 1
             seed = f"{self._tries[id]}:{id}".encode(errors="surrogatepass")
             # Nine alphanumerics are what Mistral demands, and every other vendor takes them.
-            if (new := "c" + hashlib.sha256(seed).hexdigest()[:8]) not in self._taken:
+            new = "c" + hashlib.sha256(seed).hexdigest()[:8]
+            if new not in self._taken:
                 self._taken.add(new)
                 return new

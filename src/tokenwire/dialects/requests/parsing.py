@@ -41,9 +41,11 @@ class Fields:
             raise RequestError(f"{self.place}.{key} is wrong: {error}") from None
 
     def need(self, key: str, kind: Any) -> Any:
+        """As `take`, but raises `RequestError` if the field is missing."""
         return self.take(key, kind, _REQUIRED)
 
     def peek(self, key: str) -> Any:
+        """A field's value or `None`, unchecked, and without taking it."""
         return self._left.get(key)
 
     def discard(self, *keys: str) -> None:
@@ -56,6 +58,7 @@ class Fields:
         return type(self)(self._left.pop(key, {}), f"{self.place}.{key}")
 
     def each(self, key: str, *, required: bool = False) -> list[Self]:
+        """The objects in the list under `key`."""
         items = enumerate(self.take(key, list, _REQUIRED if required else []))
         return [type(self)(item, f"{self.place}.{key}[{position}]") for position, item in items]
 
@@ -66,6 +69,7 @@ class Fields:
         return self.each(key)
 
     def cache(self) -> CacheLife | None:
+        """How long the object's cache marker lasts, if it has one."""
         if self.peek("cache_control") is None:
             return None
         return "long" if self.inner("cache_control").peek("ttl") == "1h" else "short"
@@ -76,6 +80,7 @@ class Fields:
             self._left[key] = value
 
     def rest(self) -> JSONObject | None:
+        """The fields that nobody took, or `None` if there are none."""
         return self._left or None
 
 

@@ -105,7 +105,8 @@ class Settings:
             self._clamp("temperature", self.rules.max_temperature)
         sent = {}
         for setting in _SAMPLING:
-            if (value := getattr(self.request, setting)) is None:
+            value = getattr(self.request, setting)
+            if value is None:
                 continue
             if setting in fields and self._takes_sampling(setting, value):
                 sent[fields[setting]] = value

@@ -14,29 +14,47 @@ SentBlock: TypeAlias = Text | Reasoning | Refusal | ToolCall | Image | Opaque
 
 @attrs.define
 class Answer:
-    """A call's result."""
+    """A call's result, after repair.
+
+    Attributes:
+        call: The call, with the id that is sent.
+        parts: What the tool gave.
+        is_error: Whether the call failed.
+        source: The caller's own turn, or `None` for a result that repair had to make up.
+        extra: That turn's extra fields, if the target takes them.
+    """
 
     call: ToolCall
     parts: Sequence[Content]
     is_error: bool = False
     source: ToolResult | None = None
-    """`None` for a result that we had to make up."""
     extra: JSONObject | None = None
 
 
 @attrs.define
 class AssistantStep:
-    """The blocks of a model's turn that can go to the target."""
+    """A model's turn, after history repair.
+
+    Attributes:
+        blocks: Those that can go to the target.
+        own: Whether the target's vendor made the turn.
+        message: The turn as it was before repair.
+    """
 
     blocks: Sequence[SentBlock]
     own: bool
-    """Whether the target's vendor made it."""
     message: Message
 
 
 @attrs.define
 class UserStep:
-    """Results of the calls just before, or else a user's parts."""
+    """A user's turn, or the results of the calls just before, after history repair.
+
+    Attributes:
+        answers: One for each of those calls, in order, with its `call`, `parts` and `is_error`.
+        parts: What the user sent.
+        extra: The turn's extra fields, if the target takes them.
+    """
 
     answers: Sequence[Answer]
     parts: Sequence[Content]
@@ -45,7 +63,12 @@ class UserStep:
 
 @attrs.define
 class SystemStep:
-    """Instructions in mid-conversation."""
+    """Instructions in mid-conversation, after history repair.
+
+    Attributes:
+        parts: The text, and any directives of the vendor's own.
+        extra: The turn's extra fields, if the target takes them.
+    """
 
     parts: Sequence[Text | Opaque]
     extra: JSONObject | None = None
@@ -56,24 +79,33 @@ Step: TypeAlias = AssistantStep | UserStep | SystemStep
 
 @attrs.frozen(kw_only=True)
 class HistoryRules:
-    """What a target demands of history, beyond what all do."""
+    """What a target demands of history, beyond what all do. A `Builder` gives them to repair.
+
+    Attributes:
+        call_id: A regular expression for the call ids that it takes. Others are mapped.
+        unique_call_ids: Whether ids must differ over the whole conversation, not only in a turn.
+        unsigned_reasoning: Whether it takes back reasoning that is only text.
+        loose_signatures: Whether reasoning may be the last thing in a turn, and blank text may
+            carry a signature.
+        signed_reasoning: Whether it takes back reasoning that its own vendor signed.
+        claudes_reasoning: Whether it has the form in which Claude's hosts take each other's
+            signed reasoning.
+        takes: Says whether it takes back an image or block that its own vendor made.
+        call_and_result_ids: Gives a vendor block's id if it is a call, and the id that it answers
+            if it is a result.
+        resumes_vendor_calls: Whether the server finishes such a call, if the latest turn left it
+            open.
+        stored_calls: Whether the server holds earlier turns, so that a result may answer a call
+            that is not sent.
+    """
 
     call_id: str = ".+"
     unique_call_ids: bool = False
-    """Over the whole conversation, not only within a turn."""
     unsigned_reasoning: bool = False
-    """Whether it takes back reasoning that is only text."""
     loose_signatures: bool = True
-    """Whether reasoning may be the last thing in a turn, and blank text may carry a signature."""
     signed_reasoning: bool = True
-    """Whether it takes back reasoning that its own vendor signed."""
     claudes_reasoning: bool = False
-    """Whether it has the form in which Claude's hosts take each other's signed reasoning."""
     takes: Callable[[Image | Opaque], bool] = lambda block: True
-    """Whether it takes back an image or block that its own vendor made."""
     call_and_result_ids: Callable[[Opaque], tuple[object, object]] = lambda block: (None, None)
-    """A vendor block's id if it is a call, and the id that it answers if it is a result."""
     resumes_vendor_calls: bool = False
-    """Whether the server finishes such a call, if the latest turn left it open."""
     stored_calls: bool = False
-    """Whether the server holds earlier turns, so that a result may answer a call not sent."""

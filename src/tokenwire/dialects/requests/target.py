@@ -16,58 +16,79 @@ _CLAUDES_HOSTS = frozenset({"anthropic", "bedrock", "bedrock-mantle", "vertex"})
 
 @attrs.frozen(kw_only=True)
 class Quirks:
-    """How one vendor differs from others of its dialect, mostly Chat.
+    """How one vendor differs from others of its dialect, which is mostly Chat.
 
-    The defaults suit most compatible servers.
+    The defaults suit most OpenAI-compatible servers.
+
+    Attributes:
+        max_tokens_field: The name of the field for the output limit.
+        seed_field: The name of the field for the seed.
+        asks_for_usage: Whether a stream has usage only if ``stream_options`` asks for it.
+        thinking: The body field that switches thinking.
+        reasoning_field: The field of an assistant message that its reasoning goes back in.
+            "content" means a part of the content.
+        keeps_reasoning_field: With no `reasoning_field`, whether a parsed message's reasoning stays
+            in the field that it came in.
+        missing_reasoning: What goes in that field on a turn with no reasoning, if it is required.
+        call_id: A regular expression for the call ids that it takes. Others are mapped to nine
+            lower-case letters and digits.
+        unique_call_ids: Whether ids must differ over the whole conversation, not only in a turn.
+        tool_name: A regular expression for the tool names that it takes, in any dialect.
+        refused_fields: Fields of a parsed Chat request that it does not take.
+        developer_role: Whether it takes the role "developer".
+        single_system: Whether it takes only one system message, at the start.
+        prefill_field: The field that must be true on an assistant message that ends the
+            conversation.
+        least_output_tokens: The lowest limit that its ``openai-responses`` takes.
+        json_schema: Whether it takes a JSON Schema for the output.
+        refused_media: A regular expression for the start of the media types that it refuses, in
+            any dialect.
+        documents: Whether it takes documents.
+        document_urls: Whether it takes a document by URL.
+        image_urls: Whether it takes an image by URL.
+        generated_images: Whether it takes back the images that it made.
+        top_k: Whether it takes `top_k`.
+        max_stops: The most stop sequences that it takes.
+        plain_reasoning_items: Whether its ``openai-responses`` takes back reasoning that is neither
+            encrypted nor stored.
+        cache_markers: Whether its Chat takes Anthropic's cache markers.
+        model_paths: Where its ``anthropic`` dialect takes the model in the URL, for an unstreamed
+            and a streamed response.
+        body_version: The ``anthropic_version`` that it wants in the body.
+        is_invoke_model: Whether the body has the betas, and no ``stream``, as Bedrock's InvokeModel
+            demands.
     """
 
     max_tokens_field: str = "max_tokens"
     seed_field: str = "seed"
     asks_for_usage: bool = True
-    """Whether a stream has usage only if `stream_options` asks for it."""
     thinking: Literal[
         "reasoning_effort", "thinking", "reasoning", "enable_thinking", "chat_template_kwargs"
     ] = "reasoning_effort"
-    """The body field that switches thinking."""
     reasoning_field: str | None = None
-    """The field of an assistant message that its reasoning goes back in. "content" is a part."""
     keeps_reasoning_field: bool = False
-    """With no `reasoning_field`, whether a parsed message's reasoning stays in its own field."""
     missing_reasoning: str | None = None
-    """What goes in that field on a turn that has no reasoning, if the field is required."""
     call_id: str = ".+"
-    """A regular expression for the tool call ids that it takes."""
     unique_call_ids: bool = False
     tool_name: str = ".+"
-    """A regular expression for the tool names that it takes, in any dialect."""
     refused_fields: tuple[str, ...] = ()
-    """Fields of a parsed Chat request that it does not take."""
     developer_role: bool = False
     single_system: bool = False
-    """Whether it takes only one system message, at the start."""
     prefill_field: str | None = None
-    """The field that must be true on an assistant message that ends the conversation."""
     least_output_tokens: int = 16
-    """The lowest limit that its `openai-responses` takes."""
     json_schema: bool = True
     refused_media: str | None = "image/svg"
-    """A regular expression for the start of the media types that it refuses, in any dialect."""
     documents: bool = True
     document_urls: bool = False
     image_urls: bool = True
     generated_images: bool = False
-    """Whether it takes back the images that it made."""
     top_k: bool = True
     max_stops: int | None = None
     plain_reasoning_items: bool = True
-    """Whether its `openai-responses` takes back reasoning that is neither encrypted nor stored."""
     cache_markers: bool = False
     model_paths: tuple[str, str] | None = None
-    """Where its `anthropic` dialect takes the model in the URL: unstreamed, and streamed."""
     body_version: str | None = None
-    """The `anthropic_version` that it wants in the body."""
     is_invoke_model: bool = False
-    """Whether the body has the betas, and no `stream`, as Bedrock's InvokeModel demands."""
 
 
 @attrs.frozen(kw_only=True)

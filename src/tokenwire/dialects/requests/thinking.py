@@ -22,6 +22,7 @@ class ThinkingPlan:
 
 
 def plan_thinking(asked: Thinking | None, model: str, rules: ModelRules) -> ThinkingPlan:
+    """Fit a thinking setting to a model. Raises `RequestError` if it cannot do as asked."""
     if asked is None or (asked == "off" and not rules.can_think):
         return ThinkingPlan()
     if not rules.can_think:
@@ -68,13 +69,14 @@ def parsed_effort(request: Request) -> Effort | None:
 
 
 def budget_for(asked: Thinking) -> int:
+    """The token budget that a setting stands for."""
     if isinstance(asked, int):
         return asked
     return BUDGETS["medium" if asked == "on" or asked == "off" else asked]
 
 
 def nearest_effort(wanted: Effort, accepted: tuple[Effort, ...]) -> Effort:
-    """A tie goes to the level nearer "high"."""
+    """The accepted level that is nearest to the wanted one. A tie goes to that nearer "high"."""
     place = EFFORTS.index
     return min(
         accepted, key=lambda e: (abs(place(e) - place(wanted)), abs(place(e) - place("high")))

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from ...calls.call import Call, Send
 from ...calls.redaction import in_brief
-from ...model.call_events import Failover
+from ...model.call_events import Failover, Retrying
 from ...model.events import Failed
 
 logger = logging.getLogger("tokenwire")
@@ -22,17 +22,18 @@ def log_send(call: Call, send: Send) -> None:
         logger.debug("%s: attempt %d to %s, %d bytes", _name(call), call.attempts, host, size)
 
 
+def log_retry(call: Call, retry: Retrying) -> None:
+    """Log a retry or a failover, at the level WARNING."""
+    what = "failing over to it" if isinstance(retry, Failover) else "retrying"
+    message = "%s: %s in %.1f s, after %s on attempt %d"
+    logger.warning(message, _name(call), what, retry.delay, in_brief(retry.cause), retry.attempt)
+
+
 def log_ending(call: Call, last: object) -> None:
-    """Log how an attempt ended, given its last event: a success at INFO, and else at WARNING."""
+    """Log how a call ended, given its last event: a success at INFO, and a failure at WARNING."""
     if isinstance(last, Failed):
         failure = in_brief(last.error)
         logger.warning("%s: failed with %s, on attempt %d", _name(call), failure, call.attempts)
-    elif not call.done:
-        retry = call.retries[-1]
-        what = "failing over to it" if isinstance(retry, Failover) else "retrying"
-        failure = in_brief(retry.cause)
-        message = "%s: %s in %.1f s, after %s on attempt %d"
-        logger.warning(message, _name(call), what, retry.delay, failure, retry.attempt)
     elif logger.isEnabledFor(logging.INFO):
         reply, usage = call.partial, call.usage
         logger.info(

@@ -274,7 +274,9 @@ class AsyncRun:
         if not self._closed:
             self._overflows += 1
             self.loop.usage += failed.usage
-            self._events.append(Retrying(failed.call.attempts, overflow, 0.0))
+            retry = Retrying(failed.call.attempts, overflow, 0.0)
+            self._events.append(retry)
+            failed._announce(retry)
             self._send(None)
 
     async def _rewrite_history(self, overflow: ProviderError | None) -> bool:

@@ -12,7 +12,7 @@ from ...json.partial import PartialJSON
 from ...model.call_events import CallEvent, Retrying
 from ...model.message import Message, Usage
 from .backend import DRAIN_SECONDS, Backend, Broken, Exchange, Expired
-from .log import log_ending, log_send
+from .log import log_ending, log_retry, log_send
 
 _NAP_SECONDS = 0.25
 """A backoff is slept in parts, so that closing the stream or the client can end it."""
@@ -55,6 +55,7 @@ class AsyncStream(CallView):
         self._backend = backend
         self._now = backend.now
         self._on_retry = on_retry
+        self._retries_announced = 0
         self._events: collections.deque[CallEvent] = collections.deque()
         self._starting: Send | None = None
         """The request, until the head of its response has come."""
@@ -162,6 +163,7 @@ class AsyncStream(CallView):
             return
         action = None if self._closed else call.next_action(now())
         if isinstance(action, Send):
+            self._announce_retries()  # a provider whose key could not be had has been left
             await self._open(action)
         elif isinstance(action, Close):
             try:
@@ -215,7 +217,7 @@ class AsyncStream(CallView):
         self._starting = None
         if not self._closed:
             status, headers = exchange.status, exchange.headers
-            self.call.response(status, headers, self._now(), unix_time=time.time())
+            self._events += self.call.response(status, headers, self._now(), unix_time=time.time())
             self._reading = exchange
 
     def _check_client(self) -> None:
@@ -244,7 +246,20 @@ class AsyncStream(CallView):
     def _attempt_ended(self, events: list[CallEvent]) -> None:
         self._starting = self._reading = None
         self._events += events
-        if events and not self._closed:
+        if self._closed:
+            return
+        if not self.call.done:
+            self._announce_retries()
+        elif events:
             log_ending(self.call, events[-1])
-        if self._on_retry is not None and not (self.call.done or self._closed):
-            self._on_retry(self.call.retries[-1])
+
+    def _announce_retries(self) -> None:
+        for retry in self.call.retries[self._retries_announced :]:
+            self._retries_announced += 1
+            self._announce(retry)
+
+    def _announce(self, retry: Retrying) -> None:
+        """Tell the log and `on_retry`. A run does this too, when it retries a compacted turn."""
+        log_retry(self.call, retry)
+        if self._on_retry is not None:
+            self._on_retry(retry)
