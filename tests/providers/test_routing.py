@@ -165,6 +165,14 @@ def test_vertex(region, host):
     assert build("vertex", project="p", region=region, token=KEY).url == f"https://{host}/v1/{path}"
 
 
+@pytest.mark.parametrize("model", ["anthropic/claude-x", "google/gemini-x", "meta/llama-x"])
+@pytest.mark.parametrize("dialect", [None, "anthropic"])
+def test_vertex_refuses_a_model_that_names_its_publisher(model, dialect):
+    made = provider(f"vertex/{model}", dialect=dialect, project="p", token=KEY, env={})
+    with pytest.raises(RequestError, match="names a publisher"):
+        made.build(Request(messages=HI.messages))
+
+
 def test_a_string_names_a_provider_and_a_model():
     made = provider("openrouter/meta/llama:free", env={})
     assert (made.name, made.model) == ("openrouter", "meta/llama:free")

@@ -3,7 +3,12 @@
 from typing import assert_never, assert_type
 
 import tokenwire as tw
-from tokenwire.drivers import asyncio as asyncio_driver, httpx as httpx_driver, trio as trio_driver
+from tokenwire.drivers import (
+    asyncio as asyncio_driver,
+    blocking,
+    httpx as httpx_driver,
+    trio as trio_driver,
+)
 
 
 def describe_block(block: tw.Block) -> str:
@@ -111,6 +116,22 @@ def call_blocking(provider: tw.Provider, request: tw.Request) -> None:
     with httpx_driver.Client(provider) as client, client.run(request, {"w": weather}) as run:
         for event in run:
             describe_run(event)
+
+
+def open_blocking(client: blocking.Client, request: tw.Request) -> blocking.Stream:
+    assert_type(client.run(request, [weather]), blocking.Run)
+    return client.stream(request)
+
+
+def open_async(client: asyncio_driver.Client, request: tw.Request) -> asyncio_driver.AsyncStream:
+    assert_type(client.run(request, [weather]), asyncio_driver.AsyncRun)
+    return client.stream(request)
+
+
+async def finish(
+    stream: trio_driver.AsyncStream, run: httpx_driver.AsyncRun, body: httpx_driver.DecodedStream
+) -> list[tw.Message]:
+    return [await stream.result(), (await run).message, await body.result()]
 
 
 def typed_output(message: tw.Message) -> None:

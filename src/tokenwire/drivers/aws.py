@@ -19,11 +19,16 @@ __all__ = ["SigV4"]
 
 
 class SigV4:
-    """A `signer` for `provider("bedrock", ...)`.
+    """Signs requests for Bedrock. Give it to `~tokenwire.provider` as `signer`.
 
-    `credentials` are botocore's. By default they come from its usual chain, which may block on
-    files or the network: now, and whenever temporary ones are refreshed. `service` is the
-    signing name, which for Mantle is "bedrock-mantle".
+    Args:
+        region: The region to sign for.
+        credentials: botocore's. By default they come from its usual chain, which may block on files
+            or the network, both now and whenever temporary ones are refreshed.
+        service: The signing name, which for Mantle is "bedrock-mantle".
+
+    Raises:
+        RequestError: botocore found no credentials.
     """
 
     def __init__(self, region: str, credentials: Any = None, *, service: str = "bedrock") -> None:
@@ -34,6 +39,7 @@ class SigV4:
             raise RequestError("botocore found no AWS credentials")
 
     def __call__(self, request: HTTPRequest) -> HTTPRequest:
+        """Return the request signed. Raises `RequestError` if the credentials cannot be renewed."""
         signed = botocore.awsrequest.AWSRequest(
             request.method, request.url, dict(request.headers), request.body
         )

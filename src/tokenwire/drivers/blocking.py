@@ -12,7 +12,7 @@ from ..extras import needs_extra
 from ..providers.provider import Provider
 from ._client.backend import Expired
 from ._client.client import BaseClient, ClientOptions
-from ._client.sync import BlockingBackend, BlockingClient
+from ._client.sync import BlockingBackend, BlockingClient, Run, Stream
 from ._client.threads import is_done_by
 from ._sockets.waiting import LONGEST_WAIT, ready_sockets
 
@@ -20,17 +20,41 @@ with needs_extra("blocking"):
     from ._sockets.backend import SocketBackend
     from ._sockets.exchange import SocketExchange
 
-__all__ = ["Client"]
+__all__ = ["Client", "Run", "Stream"]
 
 
 class Client(BlockingClient):
-    """Calls one provider over HTTP/1.1, and keeps connections for the next call.
+    """Calls a provider with no event loop. Use it with ``with``, for many calls.
 
-    Any number of threads may share it, and a forked child opens connections of its own.
+    Any number of threads may share it, and it sets no limit on calls at once. A forked child opens
+    connections of its own, and closing the client there leaves the parent's alone.
+
+    It speaks HTTP/1.1, and keeps up to 100 idle connections for 30 s each. One that the server has
+    closed is dropped before use. TCP keep-alive probes start after 60 s of silence, so that a
+    gateway does not forget a connection while the model thinks. IPv6 and IPv4 are raced. A host
+    name is looked up in a short-lived thread, since the system's resolver takes no deadline. A call
+    starts no other thread.
+
+    It obeys ``HTTPS_PROXY``, ``HTTP_PROXY`` and ``ALL_PROXY``, in either case, with an optional
+    ``user:password@``. ``NO_PROXY`` takes host names, domains, addresses and networks, each with an
+    optional port, or ``*``. Loopback is not exempt unless it is listed. A SOCKS or https proxy is a
+    `~tokenwire.RequestError`, and never a direct connection, so use an httpx client for those.
 
     Args:
-        tls: replaces the default context, which verifies against the system's certificates.
-        env: where the proxy variables are read; `os.environ` by default.
+        provider: Where requests go. It is kept as the attribute `provider`.
+        tls: Replaces the default context, which verifies against the system's certificates. Pass
+            one for your own authority, or for a client certificate.
+        env: Where the proxy variables are read, in place of `os.environ`.
+
+    Keyword Args:
+        retry: A `~tokenwire.Retry`.
+        timeouts: A `~tokenwire.Timeouts`.
+        fallbacks: A list of providers to try in turn, when one has failed by its own fault.
+        on_retry: A plain function, which is called with each `~tokenwire.Retrying`.
+        record: A `~tokenwire.captures.CaptureWriter`, to which each attempt is written.
+
+    Raises:
+        TypeError: An option is unknown or of the wrong type.
     """
 
     def __init__(

@@ -12,7 +12,9 @@ from ..extras import needs_extra
 from ..providers.provider import Provider
 from ._client.backend import Job, without_exception_groups
 from ._client.client import BaseClient, ClientOptions
-from ._client.decoding import decode_stream
+from ._client.decoding import DecodedStream, decode_stream
+from ._client.run import AsyncRun
+from ._client.stream import AsyncStream
 from ._client.threads import invoke_with
 
 with needs_extra("trio"):
@@ -21,11 +23,14 @@ with needs_extra("trio"):
     from ._sockets.backend import SocketBackend
     from ._sockets.exchange import SocketExchange
 
-__all__ = ["Client", "decode_stream"]
+__all__ = ["AsyncRun", "AsyncStream", "Client", "DecodedStream", "decode_stream"]
 
 
 class Client(BaseClient):
-    """Calls one provider from trio. It takes the arguments of `drivers.blocking.Client`."""
+    """Calls a provider from trio. Use it with ``async with``, for many calls.
+
+    It has the arguments and the connections of `tokenwire.drivers.blocking.Client`.
+    """
 
     def __init__(
         self,

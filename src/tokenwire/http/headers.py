@@ -31,7 +31,8 @@ def checked_headers(headers: Mapping[str, str]) -> RequestHeaders:
     for name, value in headers.items():
         if not (isinstance(name, str) and _is_name(name)):
             raise RequestError("a header's name holds a character that HTTP does not allow")
-        if (name := name.lower()) in FRAMING_HEADERS:
+        name = name.lower()
+        if name in FRAMING_HEADERS:
             raise RequestError(f"the {name} header is the HTTP client's to set")
         if not (isinstance(value, str) and value.isascii() and _is_value(value)):
             # The value may be a key, so it stays out of the message.

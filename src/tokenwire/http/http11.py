@@ -18,15 +18,17 @@ class HTTPError(ConnectionError):
 
 
 def request_bytes(request: HTTPRequest, proxy: Proxy | None = None) -> bytes:
-    """With a `proxy`, the form for a plain-HTTP request through it."""
+    """A request as it goes on the wire. With a `proxy`, the form for plain HTTP through it."""
     url = urlsplit(request.url)
-    target = request.url if proxy else f"{url.path or '/'}{'?' * bool(url.query)}{url.query}"
+    query = f"?{url.query}" if url.query else ""
+    target = request.url if proxy else (url.path or "/") + query
     headers = {"host": url.netloc, "accept-encoding": "identity", **request.headers}
     headers |= {"content-length": str(len(request.body)), **(proxy.headers if proxy else {})}
     return _head(f"{request.method} {target}", headers) + request.body
 
 
 def connect_bytes(host: str, port: int, proxy: Proxy) -> bytes:
+    """The request that asks a proxy for a tunnel."""
     authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     return _head(f"CONNECT {authority}", {"host": authority, **proxy.headers})
 
@@ -57,6 +59,7 @@ class ResponseParser:
         self._inflater: Inflater | None = None
 
     def feed(self, data: bytes | bytearray | memoryview) -> None:
+        """Parse bytes from the connection. Then look at `status`, `body`, `complete`, `error`."""
         parser = self._parser
         if parser is None:
             self.reusable = False  # bytes that nobody asked for
@@ -81,6 +84,7 @@ class ResponseParser:
         self.fail(HTTPError(f"the connection closed {where}"))
 
     def fail(self, error: OSError) -> None:
+        """Stop parsing. The error is kept, unless the response was whole or had failed already."""
         self.reusable = False
         self._parser = None
         if not self.complete and self.error is None:
@@ -101,6 +105,8 @@ class ResponseParser:
             body.append(b"")
         return inflated
 
+    # httptools calls the rest.
+
     def on_message_begin(self) -> None:
         if self.complete:
             raise HTTPError("a second response")
@@ -111,7 +117,8 @@ class ResponseParser:
             self.headers.append((name.lower(), value))
 
     def on_headers_complete(self) -> None:
-        if (status := self._parser.get_status_code()) < 200:
+        status = self._parser.get_status_code()
+        if status < 200:  # an interim response, which the real one follows (RFC 9110, section 15.2)
             # The parser skips the body of 100 to 103 only. Another's would pass for the reply's.
             framing = dict(self.headers).keys() & {b"content-length", b"transfer-encoding"}
             if framing and status > 103:

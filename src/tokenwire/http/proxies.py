@@ -13,21 +13,24 @@ from .hosts import address_of
 
 @attrs.frozen
 class Proxy:
+    """An HTTP proxy, and the login for it."""
+
     host: str
     port: int
     authorization: str | None = attrs.field(default=None, repr=False)
 
     @property
     def headers(self) -> dict[str, str]:
+        """The headers that are meant for the proxy itself."""
         return {"proxy-authorization": self.authorization} if self.authorization else {}
 
 
 def proxy_for(scheme: str, host: str, port: int, env: Mapping[str, str]) -> Proxy | None:
     """The proxy for an origin. One that we cannot use is an error, never a direct connection."""
     name = next((name for name in (f"{scheme}_proxy", "all_proxy") if _variable(env, name)), None)
-    if name is None or any(
-        _covers(entry, host, port) for entry in _variable(env, "no_proxy").split(",")
-    ):
+    if name is None:
+        return None
+    if any(_covers(entry, host, port) for entry in _variable(env, "no_proxy").split(",")):
         return None
     value = _variable(env, name)
     try:

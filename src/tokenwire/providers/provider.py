@@ -32,16 +32,43 @@ class CredentialUnavailable(RequestError):
 
 @attrs.frozen(kw_only=True)
 class Provider:
-    """Made by `provider()`. It builds requests, and does no I/O."""
+    """One place to send requests: a vendor, a dialect, a URL and a credential.
+
+    Make one with `provider`. It builds requests and does no I/O, so give it to a client, or send
+    what `build` returns yourself. Its repr shows no credential.
+
+    Attributes:
+        name: The name that it was made under.
+        vendor: The kind of server that it is.
+        owner: The name in its replies' `Origin`. Signatures go back only to their owner. That is
+            the vendor, unless the provider has both a name and a `base_url` of its own. So
+            ``{"name": "kimi-a", "type": "anthropic", "base_url": ...}`` and ``anthropic`` never see
+            each other's signatures. For a gateway to Anthropic itself, keep the name ``anthropic``.
+        aliases: Other names for `owner`.
+        dialect: The protocol that it is spoken to in.
+        base_url: The URL that paths are added to.
+        prefix: What follows `base_url`, where that is not the dialect's usual version.
+        model: The model for requests that name none.
+        context_window: As given to `provider`.
+        api_key: As given to `provider`, or from the environment.
+        token: As given to `provider`, or from the environment.
+        signer: As given to `provider`.
+        headers: The headers for every request, with lower-case names.
+        system_preamble: As given to `provider`.
+        models: The caller's own `ModelRules`.
+        needs_key: Whether `build` refuses to go on without a credential.
+        key_hint: If a key in the environment was held back, a clause that says why and what to
+            pass. Otherwise `None`.
+        markup: What the clients take out of its replies' text. Each request supplies the tools.
+        unsupported: "error" or "drop", for a setting that the model cannot take.
+    """
 
     name: str
     vendor: Vendor = attrs.field(repr=False)
     owner: str = attrs.field(
         default=attrs.Factory(lambda self: self.vendor.name, takes_self=True), repr=False
     )
-    """The name in its replies' `Origin`: the vendor's, unless it has a name and URL of its own."""
     aliases: frozenset[str] = attrs.field(default=frozenset(), repr=False)
-    """Other names for `owner`."""
     dialect: str
     base_url: str = attrs.field(repr=lambda url: repr(without_query(url)))
     prefix: str | None = attrs.field(default=None, repr=False)
@@ -55,11 +82,8 @@ class Provider:
     models: tuple[ModelRules, ...] = attrs.field(default=(), repr=False)
     needs_key: bool = attrs.field(default=False, repr=False)
     key_hint: str | None = attrs.field(default=None, repr=False)
-    """If a key in the environment was held back: a clause that says why, and what to pass."""
     markup: Markup | None = attrs.field(default=None, repr=False, hash=False)
-    """What the clients take out of its replies' text. Each request supplies the tools."""
     unsupported: Literal["error", "drop"] = attrs.field(default="error", repr=False)
-    """What becomes of a setting that the model cannot take."""
 
     @unsupported.validator
     def _check_unsupported(self, attribute: object, value: object) -> None:
@@ -67,19 +91,62 @@ class Provider:
             raise RequestError(f"unsupported is {value!r}: use 'error' or 'drop'")
 
     def rules(self, model: str) -> ModelRules:
-        """The row of the model table that applies to a model here."""
+        """Return the row of the model table that applies to a model here."""
         return rules_for(model, (*self.models, *self.vendor.models))
 
     def build(self, request: Request, *, stream: bool = True) -> HTTPRequest:
-        """The HTTP request to send. Raises `RequestError` for anything the target cannot do."""
+        """Return the HTTP request to send for a `Request`, with its history repaired.
+
+        What the target is known to refuse raises here. In doubt, the request is built and the
+        vendor answers. A value that asks for nothing, such as ``temperature=1``, is left out where
+        it would be refused. No target takes two tools of one name, or an SVG image. `Tool` has the
+        rules for names. These dialects refuse more:
+
+        - ``openai-chat``: documents by URL, except on OpenRouter. For OpenAI, `top_k` and more than
+          four stop sequences.
+        - ``openai-responses``: stop sequences, `top_k`, `seed`, penalties and audio.
+        - ``anthropic``: `seed`, penalties, JSON output with no schema, and files other than PDF,
+          text and common images.
+        - ``ollama``: documents, images by URL, a forced tool and ``parallel_tool_calls=False``.
+        - ``gemini``: ``parallel_tool_calls=False``.
+        - ``gemini-interactions``: `top_k`, penalties and ``parallel_tool_calls=False``.
+        - ``cohere``: documents other than text, more than five stop sequences and
+          ``parallel_tool_calls=False``.
+        - ``bedrock``: `seed`, penalties, `top_k` except for Claude and Nova, JSON output with no
+          schema, audio, URLs other than ``s3://`` and ``parallel_tool_calls=False``. Except for
+          Claude, ``tool_choice="none"`` once the history has calls.
+
+        So do these vendors and models:
+
+        - OpenAI and Azure: TIFF, BMP, HEIC and AVIF images, video, and audio other than WAV and
+          MP3. Their reasoning models refuse sampling settings while thinking. On Chat, GPT-5.4, 5.6
+          and 6 refuse tools while thinking, so use Responses.
+        - Claude from 4.6: a conversation that ends on the model's turn, unless that was paused.
+        - Claude from 4.7: sampling settings. Earlier models refuse them while thinking, but for a
+          `top_p` from 0.95 up. Claude 4.5 and 4.6 refuse `temperature` together with `top_p`.
+        - Claude Opus and Sonnet from 5.5, and Fable and Mythos from 5.1: a forced tool. Any Claude
+          refuses one while thinking with a budget.
+        - The Gemini API: penalties. On Vertex, so do models from 3.5 Flash-Lite on, and Gemini 3
+          image models.
+        - The known models on Bedrock, except Nova: video.
+        - Cohere's Command R and text-only Command A: images.
+        - DeepSeek: a JSON Schema for output, documents, audio, and a forced tool while thinking.
+        - Moonshot: images by URL, documents and audio. Kimi refuses a forced tool while thinking,
+          and sampling settings but for a `top_p` of 0.95.
+        - Groq, Z.ai and Alibaba: documents and audio. Groq refuses the same images as OpenAI.
+        - vLLM: documents.
+
+        Args:
+            request: What to ask.
+            stream: Whether to ask for a streamed response.
+
+        Raises:
+            RequestError: The target cannot take the request, or there is no model or no credential.
+        """
         model = request.model or self.model
         if not model:
             raise RequestError("no model was given, by the request or by the provider")
-        if self.dialect == self.vendor.dialect != (wanted := self.vendor.dialect_for(model)):
-            raise RequestError(
-                f"{self.name} serves {model} in the {wanted} dialect: give provider() the model, "
-                f"or dialect={wanted!r}"
-            )
+        self._check_model(model)
         given = self.headers | checked_headers(request.extra_headers or {})
         dialect = dialect_named(self.dialect)
         target = Target(
@@ -114,6 +181,23 @@ class Provider:
             http = attrs.evolve(http, dropped=tuple(sorted(builder.dropped)))
         return http
 
+    def _check_model(self, model: str) -> None:
+        """Refuse a model that this provider's URL cannot lead to."""
+        collection, slash, _ = model.partition("/")
+        # Vertex has a path for each publisher, which is chosen by the model's bare name.
+        if "/publishers/" in (self.prefix or "") and slash:
+            if collection not in ("models", "tunedModels"):
+                raise RequestError(
+                    f"{model!r} names a publisher, but {self.name} takes only Google's and "
+                    "Anthropic's models, by their bare names, as in 'vertex/claude-opus-4-8'"
+                )
+        wanted = self.vendor.dialect_for(model)
+        if self.dialect == self.vendor.dialect and self.dialect != wanted:
+            raise RequestError(
+                f"{self.name} serves {model} in the {wanted} dialect: give provider() the model, "
+                f"or dialect={wanted!r}"
+            )
+
     def _url(self, builder: Builder) -> str:
         base, _, base_query = self.base_url.partition("?")
         base = base.rstrip("/")
@@ -124,7 +208,8 @@ class Provider:
         overlap = next(n for n in range(len(segments), 0, -1) if ends("/".join(segments[:n])))
         path, _, query = builder.path().partition("?")
         url = "/".join([base, *segments[overlap:]]) + path
-        return f"{url}?{joined}" if (joined := "&".join(filter(None, (base_query, query)))) else url
+        query = "&".join(filter(None, (base_query, query)))
+        return f"{url}?{query}" if query else url
 
     def _credentials(self, header: str, given: Mapping[str, str]) -> Mapping[str, str]:
         if self.token is not None:

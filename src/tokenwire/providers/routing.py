@@ -34,37 +34,83 @@ class ProviderOptions(TypedDict, total=False):
     base_url: str | None
     api_key: Secret | None
     token: Secret | None
-    """Sent as a bearer token, whatever header the vendor's keys go in."""
     signer: Signer | None
     dialect: str | None
     context_window: int | None
     headers: Mapping[str, str] | None
     system_preamble: str | None
-    """Text that goes before every request's system text, for gateways that need some."""
     models: Iterable[ModelRules] | None
-    """Rows that are tried before the built-in model table."""
     unsupported: Literal["error", "drop"] | None
-    """With "drop", a setting that the model cannot take is left out or clamped, and not refused."""
     markup: Markup | str | None
-    """The reasoning tags and calls that its models write in their text, or that format's name."""
     region: str | None
     project: str | None
     env: Mapping[str, str] | None
 
 
 def provider(name: str | Mapping[str, Any], **options: Unpack[ProviderOptions]) -> Provider:
-    """A provider, by name, by "provider/model", or by a config mapping.
+    """Make a `Provider`, which says where requests go and with what credential.
 
-    A name that is not known is taken as an OpenAI-compatible server, and needs a `base_url`.
-    A key from the environment is used only with its own vendor's URL.
+    A key from the environment is used only with its own vendor's URL. With any other `base_url`,
+    pass the key yourself.
+
+    Args:
+        name: A vendor's name, or "vendor/model", where the model is all that follows the first
+            slash. A name that is not known is taken as an OpenAI-compatible Chat server, and needs
+            a `base_url`. Or a config mapping with a ``name``, a ``type`` (a vendor, by default the
+            name) and any of the keywords.
+
+    Keyword Args:
+        model: For requests that name none. It is escaped where it goes in a URL.
+        base_url: An http or https URL. A query is kept. A version such as ``/v1`` that the vendor's
+            paths need is added unless it is there. For ``openai`` and unknown servers, include it
+            yourself.
+        dialect: Another dialect that the server speaks. "anthropic" has its real path on DeepSeek,
+            Moonshot, Z.ai, MiniMax, OpenRouter, xAI and Fireworks, and so has "openai-chat" on
+            Bedrock. Chat and Responses are taken to share one base URL. A hosted vendor with no
+            known path for a dialect needs a `base_url`.
+        api_key: Goes in the vendor's key header. It may be a plain function, which is called for
+            every attempt.
+        token: Goes as ``Authorization: Bearer``, and wins over `api_key`. It may be a function too.
+        signer: A function from one `HTTPRequest` to another, which is run last.
+        headers: For every request. Values must be printable ASCII, so a line break is refused.
+        system_preamble: Text to put before every request's system text.
+        context_window: Sent in Ollama's own dialect as ``num_ctx``. No other dialect has a field
+            for it, not even on Ollama.
+        models: Your own `ModelRules`, which are tried before the vendor's.
+        markup: The reasoning tags and calls that its models write in their text, as a `Markup` or
+            a format's name.
+        unsupported: What becomes of a setting that the model cannot take. "error", the default,
+            raises. With "drop", `HTTPRequest.dropped` names each of these changes:
+
+            - Sampling settings, `stop`, `tool_choice` and `parallel_tool_calls` are left out. Of
+              `temperature` and `top_p` together, `top_p` goes. Of too many stop sequences, the
+              first ones stay.
+            - A `max_tokens` or `temperature` over Claude's limit becomes that limit. By default
+              they are sent as they are.
+            - `thinking` is left out for a model that cannot think. "off" becomes the lowest effort
+              for one that always does. Thinking that rules out tools on Chat becomes "off", if the
+              model allows it.
+            - A parsed request's field that the target lacks, such as ``n``, is left out, unless it
+              holds tools or a schema.
+
+            Messages, `output` and your own tools are never dropped.
+        region: For Bedrock and Vertex.
+        project: For Vertex.
+        env: A mapping to read in place of `os.environ`.
+
+    Raises:
+        RequestError: The name is unknown and there is no `base_url`, or a setting is wrong. A
+            missing key is reported later, by `Provider.build`.
+
+    Example:
+        >>> from tokenwire import Request, provider, user
+        >>> deepseek = provider("deepseek/deepseek-v4-pro", env={"DEEPSEEK_API_KEY": "your-key"})
+        >>> deepseek.dialect, deepseek.model
+        ('openai-chat', 'deepseek-v4-pro')
+        >>> deepseek.build(Request(messages=[user("Hi")])).url
+        'https://api.deepseek.com/chat/completions'
     """
-    config: dict[str, Any] = {"name": name} if isinstance(name, str) else dict(name)
-    config = {key: value for key, value in (*config.items(), *options.items()) if value is not None}
-    if unknown := config.keys() - {"name", "type", *ProviderOptions.__annotations__}:
-        raise RequestError(f"a provider has no setting {min(map(str, unknown))!r}")
-    for setting, kind in _SETTING_TYPES.items():
-        if setting in config and not isinstance(config[setting], kind):
-            raise RequestError(f"a provider's {setting} must be of type {kind.__name__}")
+    config = _checked_config(name, options)
     label, _, model = (config.get("name") or config.get("type") or "").partition("/")
     model = config.get("model") or model
     vendor = _vendor(config.get("type") or label, config)
@@ -72,7 +118,8 @@ def provider(name: str | Mapping[str, Any], **options: Unpack[ProviderOptions]) 
     if dialect not in dialect_names():
         raise RequestError(f"unknown dialect {dialect!r}; known: {', '.join(dialect_names())}")
     family = dialect_named(dialect).family
-    if changes := vendor.in_dialects.get(family):
+    changes = vendor.in_dialects.get(family)
+    if changes:
         vendor = attrs.evolve(vendor, **changes)
     env = config.get("env", os.environ)
     region = config.get("region") or first_set(env, vendor.region_variables)
@@ -120,7 +167,15 @@ def provider(name: str | Mapping[str, Any], **options: Unpack[ProviderOptions]) 
 
 
 class Router:
-    """Named providers from config mappings, with the built-in ones behind them."""
+    """Named providers from config mappings, with the built-in vendors behind them.
+
+    Args:
+        configs: Mappings such as `provider` takes.
+        env: A mapping to read in place of `os.environ`.
+
+    Raises:
+        RequestError: A config is wrong, or two have one name.
+    """
 
     def __init__(
         self, configs: Iterable[Mapping[str, Any]], *, env: Mapping[str, str] | None = None
@@ -134,21 +189,40 @@ class Router:
 
     @property
     def providers(self) -> tuple[Provider, ...]:
-        """Those that it was given, in order."""
+        """The providers that it was given, in order."""
         return tuple(self._providers.values())
 
     def route(self, name: str) -> Provider:
-        """The provider for "name" or "name/model"."""
+        """Return the provider for "name" or "name/model".
+
+        Raises:
+            RequestError: No config and no vendor has that name. The error lists those that exist.
+        """
         label, _, model = name.partition("/")
-        if (found := self._providers.get(label)) is not None:
+        found = self._providers.get(label)
+        if found is not None:
             return attrs.evolve(found, model=model) if model else found
         if vendor_named(label) is None:
             raise _unknown(label, [*self._providers, *vendor_names()])
         return provider(name, env=self._env)
 
 
+def _checked_config(name: str | Mapping[str, Any], options: ProviderOptions) -> dict[str, Any]:
+    """All the settings in one mapping, without those that are `None`."""
+    given = {"name": name} if isinstance(name, str) else dict(name)
+    config = {key: value for key, value in (*given.items(), *options.items()) if value is not None}
+    unknown = config.keys() - {"name", "type", *ProviderOptions.__annotations__}
+    if unknown:
+        raise RequestError(f"a provider has no setting {min(map(str, unknown))!r}")
+    for setting, kind in _SETTING_TYPES.items():
+        if setting in config and not isinstance(config[setting], kind):
+            raise RequestError(f"a provider's {setting} must be of type {kind.__name__}")
+    return config
+
+
 def _vendor(kind: str, config: Mapping[str, Any]) -> Vendor:
-    if (vendor := vendor_named(kind)) is not None:
+    vendor = vendor_named(kind)
+    if vendor is not None:
         return vendor
     if not kind or not config.get("base_url"):
         raise _unknown(kind, vendor_names())

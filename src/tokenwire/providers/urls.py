@@ -13,7 +13,9 @@ _region = re.compile(r"[a-z0-9-]+").fullmatch
 
 
 def first_set(env: Mapping[str, str], variables: Iterable[str]) -> str | None:
-    return next((value for name in variables if (value := env.get(name, "").strip())), None)
+    """The value of the first of these variables that is not blank."""
+    values = (env.get(name, "").strip() for name in variables)
+    return next(filter(None, values), None)
 
 
 def base_url_of(
@@ -29,7 +31,9 @@ def base_url_of(
     if from_env and vendor.default_port and "://" not in from_env:
         host, slash, path = from_env.partition("/")
         port = "" if re.search(r":\d+$", host) else f":{vendor.default_port}"
-        from_env = f"http://{'127.0.0.1' * host.startswith(':')}{host}{port}{slash}{path}"
+        if host.startswith(":"):  # a port alone
+            host = f"127.0.0.1{host}"
+        from_env = f"http://{host}{port}{slash}{path}"
     url = given or from_env or default
     if url is None:
         needed = "a region or a base_url" if vendor.base_url else "a base_url"

@@ -14,26 +14,43 @@ CHAT, RESPONSES = "openai-chat", "openai-responses"
 
 @attrs.frozen
 class Vendor:
-    """A kind of provider: where it is, how it authenticates, and how it differs."""
+    """A kind of provider, as data. Give a new one to `register_vendor`.
+
+    Attributes:
+        name: What `provider` knows it by.
+        base_url: Its default URL, which may hold ``{region}``.
+        key_variables: The environment variables for its key. The first that is set wins.
+        dialect: The protocol that it speaks by default.
+        prefixes: By dialect, what follows the base URL, where that is not the usual version.
+        other_urls: More base URLs of its own, to which a key from the environment may go.
+        token_variables: The variables for a bearer token, which are read if there is no key.
+        base_url_variable: The variable that replaces `base_url`.
+        default_port: If set, that variable may hold a bare host, which is then reached by HTTP on
+            this port.
+        region_variables: The variables for the region.
+        region_urls: The regions whose URL is not `base_url` filled in. `None` stands for no region.
+        header_variables: By header, the variable that it comes from. Like keys, these go only to
+            the vendor's own URL.
+        key_header: The header for its key, where that is not the dialect's usual one.
+        needs_key: Whether its default URL demands a credential.
+        quirks: Where it departs from others of its dialect.
+        models: Its table of `ModelRules`.
+        in_dialects: By dialect, the fields that have other values there, such as its `base_url`.
+        claude_dialect: The dialect in which it serves Claude, if its own cannot.
+    """
 
     name: str
     base_url: str | None = None
-    """May hold `{region}`."""
     key_variables: tuple[str, ...] = ()
     dialect: str = attrs.field(default=CHAT, kw_only=True)
     prefixes: Mapping[str, str] = attrs.field(factory=dict, kw_only=True, hash=False)
-    """By dialect, what follows the base URL, where that is not the dialect's usual prefix."""
     other_urls: tuple[str, ...] = attrs.field(default=(), kw_only=True)
-    """More base URLs of its own, to which a key from the environment may go."""
     token_variables: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     base_url_variable: str | None = attrs.field(default=None, kw_only=True)
     default_port: int | None = attrs.field(default=None, kw_only=True)
-    """If set, that variable may hold a bare host, which is then reached by HTTP on this port."""
     region_variables: tuple[str, ...] = attrs.field(default=(), kw_only=True)
     region_urls: Mapping[str | None, str] = attrs.field(factory=dict, kw_only=True, hash=False)
-    """The regions whose URL is not `base_url` filled in. `None` stands for no region."""
     header_variables: Mapping[str, str] = attrs.field(factory=dict, kw_only=True, hash=False)
-    """Headers that come from the environment, which like keys go only to the vendor's own URL."""
     key_header: str | None = attrs.field(default=None, kw_only=True)
     needs_key: bool = attrs.field(default=True, kw_only=True)
     quirks: Quirks = attrs.field(default=Quirks(), kw_only=True)
@@ -41,12 +58,10 @@ class Vendor:
     in_dialects: Mapping[str, Mapping[str, Any]] = attrs.field(
         factory=dict, kw_only=True, hash=False, repr=False
     )
-    """By dialect, the fields that have other values there, such as its `base_url`."""
     claude_dialect: str | None = attrs.field(default=None, kw_only=True)
-    """The dialect in which it serves Claude, if its own cannot."""
 
     def dialect_for(self, model: str | None) -> str:
-        """The dialect in which it serves a model, unless told otherwise."""
+        """Return the dialect in which it serves a model, unless told otherwise."""
         is_claude = (model or "").lower().startswith("claude")
         return self.claude_dialect if is_claude and self.claude_dialect else self.dialect
 
@@ -408,17 +423,20 @@ _vendors |= {
 
 
 def register_vendor(vendor: Vendor, *aliases: str) -> None:
-    """Make `provider(name)` know one more kind, or replace a known one."""
+    """Make `provider` know a vendor by its name and any aliases. A known name is replaced."""
     _vendors.update(dict.fromkeys([name.lower() for name in (vendor.name, *aliases)], vendor))
 
 
 def vendor_named(name: str) -> Vendor | None:
+    """The vendor of this name or alias, in any case, or `None`."""
     return _vendors.get(name.lower())
 
 
 def aliases_of(name: str) -> frozenset[str]:
+    """Every name that leads to the vendor with this one."""
     return frozenset(alias for alias, vendor in _vendors.items() if vendor.name == name)
 
 
 def vendor_names() -> list[str]:
+    """Every known name and alias, in alphabetical order."""
     return sorted(_vendors)

@@ -1,6 +1,6 @@
 """Python types to JSON Schema, and JSON to checked values. Tools and typed output share it.
 
-A type hint is read once into a `Shape`, which holds both halves, so that they cannot disagree:
+A type hint is read once into a `Shape`, which holds both halves, so that they cannot disagree::
 
     shape = Describer().shape(Annotated[int, Ge(1)])
     shape.schema        # {"type": "integer", "minimum": 1}

@@ -36,7 +36,8 @@ def read_docstring(text: str) -> Docstring:
     while position < len(lines):
         line = lines[position].strip()
         end = position
-        if sphinx := _sphinx_entry(line):
+        sphinx = _sphinx_entry(line)
+        if sphinx:
             more, end = _continuation(lines, position)
             if not sphinx[1].endswith("type"):
                 described[sphinx[2]] = f"{sphinx[3]} {more}".strip()

@@ -70,7 +70,8 @@ class Describer:
             return shapes.ANYTHING
         if origin is Literal:
             return shapes.one_of(get_args(hint))
-        if choices := _union_choices(hint):
+        choices = _union_choices(hint)
+        if choices:
             return self._union(hint, [self.shape(choice) for choice in choices])
         if _is_pydantic_alias(hint):
             return self._pydantic_shape(hint, [])
@@ -305,7 +306,8 @@ def classes_of(hint: Any) -> list[type]:
         return [type(option) for option in get_args(hint)]
     if _is_alias(origin):
         return classes_of(_alias_value(hint))
-    if choices := _union_choices(hint):
+    choices = _union_choices(hint)
+    if choices:
         return [cls for choice in choices for cls in classes_of(choice)]
     return [origin if isinstance(origin, type) and origin is not Any else object]
 

@@ -54,7 +54,8 @@ def likely_choices(
 
 def _resembles(value: Any, schema: JSONSchema, definitions: Definitions, depth: int) -> bool:
     schema = resolved(schema, definitions)
-    if choices := choices_of(schema):
+    choices = choices_of(schema)
+    if choices:
         return any(_resembles(value, choice, definitions, depth) for choice in choices)
     allowed = allowed_values(schema)
     if allowed is not None:

@@ -106,10 +106,11 @@ def _read_annotated_type(marker: Any, demands: Demands) -> None:
     elif hasattr(marker, "tz"):
         # Timezone(...) asks for any offset, and Timezone(None) for none. A named zone is refused.
         demands.constraints.append(("tz", {...: True, None: False}.get(marker.tz, marker.tz)))
-    elif found := _attributes(marker, CONSTRAINT_NAMES):
-        demands.constraints += found.items()
     else:
-        raise Unsupported(f"{marker!r} is not a constraint that we can check")
+        found = _attributes(marker, CONSTRAINT_NAMES)
+        if not found:
+            raise Unsupported(f"{marker!r} is not a constraint that we can check")
+        demands.constraints += found.items()
 
 
 def _attributes(marker: Any, names: Iterable[str]) -> dict[str, Any]:

@@ -183,7 +183,8 @@ class _Checker:
             refuse_if_rounded(value)
         if not isinstance(value, dict | list):
             return value
-        if choices := choices_of(schema):
+        choices = choices_of(schema)
+        if choices:
             return self._prepared_choice(value, choices, tried)
         if isinstance(value, list):
             return [

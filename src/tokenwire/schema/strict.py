@@ -84,7 +84,8 @@ class _Rewriter:
         """Take from `left` the keywords that say what kind of value this is, and rewrite them."""
         if "$ref" in left:
             return {"$ref": left.pop("$ref")}
-        if choices := choices_of(left):
+        choices = choices_of(left)
+        if choices:
             _discard(left, "anyOf", "oneOf")
             return {"anyOf": [self.rewritten(choice, place) for choice in choices]}
         if allowed_values(left) is not None:

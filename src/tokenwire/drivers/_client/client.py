@@ -26,11 +26,9 @@ class ClientOptions(TypedDict, total=False):
     """The keywords of every client."""
 
     fallbacks: Sequence[Provider]
-    """Providers to try in turn, when one has failed by its own fault."""
     retry: Retry
     timeouts: Timeouts
     on_retry: Callable[[Retrying], object] | None
-    """Called before each retry, which is how `complete()` shows them."""
     record: Recorder | None
 
 
@@ -38,7 +36,6 @@ class CallOptions(DecoderOptions, ClientOptions, total=False):
     """The keywords of one call: the client's, to override them, and those of `Decoder`."""
 
     stream: bool
-    """Whether to ask for a streamed response. That is the default, as it lets a stall be seen."""
 
 
 class AllRunOptions(RunOptions, CallOptions, total=False):
@@ -85,6 +82,8 @@ def _check_call(request: object, options: CallOptions) -> None:
 
 
 class BaseClient:
+    """The methods of every async client. The blocking clients wrap one of these."""
+
     def __init__(self, provider: Provider, backend: Backend, options: ClientOptions) -> None:
         if not isinstance(provider, Provider):
             raise TypeError("a client takes a Provider, such as provider('ollama/qwen3')")
@@ -100,19 +99,27 @@ class BaseClient:
         await self.aclose()
 
     async def aclose(self) -> None:
-        """Close the connections that this client opened."""
+        """Close the connections that this client opened. ``async with`` does this for you."""
         await self._backend.close()
 
     def stream(self, request: Request, **options: Unpack[CallOptions]) -> AsyncStream:
-        """The events of one reply. Nothing is sent until the first is asked for."""
+        """Return the events of one reply, for ``async with`` and then ``async for``.
+
+        Nothing is sent until the first is asked for. The keywords and errors are those of
+        `tokenwire.drivers.blocking.Client.stream`.
+        """
         return self._open(request, False, options)
 
     async def complete(self, request: Request, **options: Unpack[CallOptions]) -> Message:
-        """One whole reply. An interrupted one is asked for again."""
+        """Return one whole reply, as `tokenwire.drivers.blocking.Client.complete` does."""
         return await self._open(request, True, options).result()
 
     def run(self, request: Request, tools: Functions, **options: Unpack[AllRunOptions]) -> AsyncRun:
-        """Let the model call functions until it answers."""
+        """Let the model call functions until it answers. Await the run, or iterate it.
+
+        The arguments are those of `tokenwire.drivers.blocking.Client.run`. A plain function runs
+        in a thread of its own, so a slow one holds up nothing else.
+        """
         of_calls: Any = dict(options)
         of_run: Any = {n: of_calls.pop(n) for n in RunOptions.__annotations__ if n in options}
         _check_call(request, of_calls)

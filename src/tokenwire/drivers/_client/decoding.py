@@ -10,9 +10,14 @@ from ...model.message import Message
 
 
 class DecodedStream:
-    """Yields every event, then raises if the stream failed. It does not close the source.
+    """The events of a body that you already have, for ``async for``.
 
-    An exception from the source ends the input, and becomes the cause of a `TruncatedError`.
+    It yields every event, then raises if the stream failed. It does no retries, sets no deadlines
+    and closes nothing. An exception from the source ends the input, and becomes the cause of a
+    `~tokenwire.TruncatedError`.
+
+    Attributes:
+        decoder: The `~tokenwire.Decoder` that it feeds.
     """
 
     def __init__(self, decoder: Decoder | str, read: Callable[[], Awaitable[Chunk | None]]) -> None:
@@ -47,5 +52,10 @@ class DecodedStream:
 
 
 def decode_stream(decoder: Decoder | str, source: AsyncIterable[Chunk]) -> DecodedStream:
-    """Decode the body that `source` yields, with a decoder or a dialect's name."""
+    """Decode a body that you already have, and return its events for ``async for``.
+
+    Args:
+        decoder: A `~tokenwire.Decoder`, or a dialect's name.
+        source: Any async iterable of bytes, such as trio's ``ReceiveStream``. It is left open.
+    """
     return DecodedStream(decoder, aiter(source).__anext__)

@@ -33,11 +33,8 @@ class RunOptions(TypedDict, total=False):
     """The keywords of `run` that are not those of a call."""
 
     approve: Approver | None
-    """Is asked before each call is run. With it, calls left over in the request are resumed."""
     compact: Compactor | None
-    """May rewrite the history before each request, and after a context overflow."""
     parallel: bool
-    """Whether a turn's calls run together."""
     max_turns: int
     session_id: str | None
 
@@ -65,9 +62,16 @@ class _Job:
 
 
 class AsyncRun:
-    """Await it for the `RunDone`, or use it like a stream to see every event.
+    """A tool loop on an async client, as `run` gives it.
 
-    However it ends, `loop.messages` has the conversation so far, fit to be continued.
+    Await it for the `~tokenwire.RunDone`. Or use ``async with`` and ``async for``, to get each
+    turn's events, a `~tokenwire.ToolStarted` and a `~tokenwire.ToolFinished` for each call, and
+    last the `~tokenwire.RunDone`. If a turn fails, its error is raised.
+
+    Attributes:
+        loop: The `~tokenwire.ToolLoop`. However the run ends, ``loop.messages`` is fit to save or
+            to continue, and ``loop.usage`` has all that was reported.
+        stream: The stream of the turn that is being read, or `None`.
     """
 
     def __init__(
@@ -92,7 +96,6 @@ class AsyncRun:
             resume=self._approve is not None,
         )
         self.stream: AsyncStream | None = None
-        """The turn that is being read."""
         self._backend = backend
         self._open_stream = open_stream
         self._events: collections.deque[RunEvent] = collections.deque()
@@ -120,7 +123,8 @@ class AsyncRun:
         while not self._closed:
             if self._events:
                 return self._events.popleft()
-            if (stream := self.stream) is None or self._overflow is not None:
+            stream = self.stream
+            if stream is None or self._overflow is not None:
                 await self._take_step()
                 continue
             try:
@@ -143,11 +147,22 @@ class AsyncRun:
         raise StopAsyncIteration
 
     def steer(self, turn: Turn | str) -> None:
-        """Add a turn, to be sent when the current one has ended. See `ToolLoop.steer`."""
+        """Add a turn, to be sent when the current one and its calls have ended.
+
+        Any task or thread may call this. The run then goes on, even if it would have stopped.
+
+        Raises:
+            RuntimeError: The run has already ended.
+        """
         self.loop.steer(turn)
 
     async def result(self) -> RunDone:
-        """Run to the end. Raises the error of a turn that fails."""
+        """Run to the end, and return the `~tokenwire.RunDone`.
+
+        Raises:
+            StreamError: A turn failed.
+            RuntimeError: The run was closed or interrupted before its end.
+        """
         self._unseen = True
         async with self:
             async for _ in self:

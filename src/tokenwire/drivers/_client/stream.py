@@ -1,4 +1,10 @@
-"""A `Call`, obeyed."""
+"""A `Call`, obeyed.
+
+This one class reads the replies of all five clients. `Call` decides and a `Backend` does the I/O,
+so what is left here is to survive interruptions: a cancelled wait, Ctrl-C, a close from another
+thread, or a fork. `__anext__` does the reads itself, since there is one for each chunk, and leaves
+every other action to `_advance`.
+"""
 
 import collections
 import os
@@ -30,21 +36,34 @@ class CallView:
 
     @property
     def usage(self) -> Usage:
-        """The total over all attempts."""
+        """The tokens used so far, over all attempts."""
         return self.call.usage
 
     @property
     def headers(self) -> dict[str, str]:
-        """Those of the latest response, with lower-case names. Empty until the first event."""
+        """The latest response's headers, with lower-case names. Empty until the first event."""
         return self.call.headers
 
     def view(self, index: int | None = None, choice: int = 0) -> PartialJSON | None:
-        """See `Decoder.view`."""
+        """Return a block's JSON so far, or `None`, as `~tokenwire.Decoder.view` does."""
         return None if self.call.decoder is None else self.call.decoder.view(index, choice)
 
 
 class AsyncStream(CallView):
-    """Use it with `async with`, then `async for`. A failed call yields `Failed`, then raises."""
+    """The events of one reply, as an async client's `stream` gives them.
+
+    Use it with ``async with``, then ``async for``. A failed call yields `~tokenwire.Failed`, and
+    then raises the same error. Leaving the block closes the connection at once. With no block, that
+    waits until Python frees the stream, or on HTTP/2 until the client's next call after that.
+
+    It has one reader at a time, in the process that began it, and any other gets a `RuntimeError`.
+    On the asyncio and trio clients, a wait that was cancelled can be taken up again, as when you
+    poll with a timeout. After any other interruption, such as Ctrl-C, bytes may be missing, so
+    reading on gives a `~tokenwire.TruncatedError` or a retry.
+
+    Attributes:
+        call: The `~tokenwire.Call` that it obeys.
+    """
 
     _exchange: Exchange | None = None  # for `__del__`, if Ctrl-C strikes in `__init__`
 
@@ -126,13 +145,18 @@ class AsyncStream(CallView):
             self._one_reader.release()
 
     def take_waiting(self) -> list[CallEvent]:
-        """The events that have arrived but not been taken, to handle them all at once."""
+        """Take and return the events that have already arrived, without waiting for more."""
         waiting = list(self._events)
         self._events.clear()
         return waiting
 
     async def result(self) -> Message:
-        """Read to the end, and return the reply or raise its error."""
+        """Read to the end, close the stream, and return the reply.
+
+        Raises:
+            StreamError: The call failed. The error's `partial` is what had arrived.
+            RuntimeError: The stream was closed before its end.
+        """
         async with self:
             async for _ in self:
                 self._events.clear()

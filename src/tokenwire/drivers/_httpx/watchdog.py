@@ -36,7 +36,10 @@ class Watchdog:
 
     def _watch(self) -> None:
         with self._changed:
-            while not self._stopped and (left := self._deadline - time.monotonic()) > 0:
+            while not self._stopped:
+                left = self._deadline - time.monotonic()
+                if left <= 0:
+                    break
                 self._wakes_at = self._deadline
                 self._changed.wait(min(left, threading.TIMEOUT_MAX))
             if not self._stopped:
