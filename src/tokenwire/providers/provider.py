@@ -111,7 +111,8 @@ class Provider:
         - ``gemini``: ``parallel_tool_calls=False``.
         - ``gemini-interactions``: `top_k`, penalties and ``parallel_tool_calls=False``.
         - ``cohere``: documents other than text, more than five stop sequences and
-          ``parallel_tool_calls=False``.
+          ``parallel_tool_calls=False``. To have it cite documents, pass them in `extra_body`, under
+          "documents".
         - ``bedrock``: `seed`, penalties, `top_k` except for Claude and Nova, JSON output with no
           schema, audio, URLs other than ``s3://`` and ``parallel_tool_calls=False``. Except for
           Claude, ``tool_choice="none"`` once the history has calls.
