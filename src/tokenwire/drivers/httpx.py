@@ -33,9 +33,9 @@ __all__ = [
 class Client(BlockingClient):
     """Calls a provider through httpx, with no event loop.
 
-    It uses helper threads to hold its deadlines, so your transport and event hooks run in another
-    thread, with the caller's context variables. That leaves two limits, which `AsyncClient` does
-    not have:
+    Like the socket clients, it turns on TCP keep-alive probes. It uses helper threads to hold its
+    deadlines, so your transport and event hooks run in another thread, with the caller's context
+    variables. That leaves two limits, which `AsyncClient` does not have:
 
     - If a call ends while it waits for the head on one of your kept connections, that connection
       closes only when the head comes or a read times out.
