@@ -19,29 +19,30 @@ _without_numbers = re.compile(r"\d+").sub
 
 @attrs.frozen
 class Departure:
-    """One way in which a response departs from its dialect.
+    """One way in which a response departs from its dialect. ``str()`` gives it on one line.
 
-    A "fault" breaks the vendor's contract in a way that clients depend on. A "warning" is something
-    that the vendor's own servers have done too, or that most clients get over.
+    Attributes:
+        severity: ``"fault"`` if it breaks the vendor's contract in a way that clients depend on.
+            ``"warning"`` if the vendor's own servers have done it too, or most clients get over it.
+        text: What was expected, and what came instead.
+        field: A path in the frame's JSON, such as ``choices[0].index``, or empty for all of it.
+        frame: The frame's place in the body, from 1. It is `None` for the response as a whole.
+        offset: Where in the body `raw` begins.
+        raw: The frame's first 512 bytes.
+        count: How often it happened. The place is that of the first time.
     """
 
     severity: Severity
     text: str
-    """What was expected, and what came instead."""
     field: str = ""
-    """A path in the frame's JSON, such as `choices[0].index`. It is empty for the whole frame."""
     frame: int | None = None
-    """The frame's place in the body, from 1. It is `None` for the response as a whole."""
     offset: int = 0
-    """Where in the body `raw` begins."""
     raw: bytes = b""
-    """The start of the frame."""
     count: int = 1
-    """How often it happened. The place is that of the first time."""
 
     @property
     def kind(self) -> str:
-        """What its repeats have in common: all but the place, the numbers and the value found."""
+        """What its repeats share, which is all but the place, the numbers and the value found."""
         expected = self.text.partition(", found ")[0]
         return _without_numbers("", f"{self.severity} {self.field} {expected}")
 
