@@ -12,18 +12,19 @@ ROOT = Path(__file__).parent.parent
 REFERENCE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
 MODULE_ROWS = re.findall(r"^\| `(tokenwire\.[a-z.]+)` \| (.*?) \|", REFERENCE, re.M)
 NAMES = """
-    Appended Block BlockEnd BrokenToolCall Call CallEvent Change Close Content DeadlineError
-    Decoder Dialect Done Encoder ErrorKind Event EventStreamDecoder EventStreamMessage Failed
-    Failover Finished ForceTool FormatError HTTPRequest Image JSONOutput KeepAlive LimitError
-    Limits MalformedError Markup MarkupParser Message ModelRules NDJSONDecoder Note Opaque Opened
-    Origin OutputError PartialJSON PartialUpdate Provider ProviderError Quirks RawFrame Read
-    Reasoning ReasoningDelta ReasoningStore Refusal Relay Request RequestError Resource Restart
-    Retry Retrying Router RunDone RunEvent RunTool SSEComment SSEDecoder Send ServerSentEvent
-    Start Stop StopReason StreamError SystemMessage Text TextDelta Timeouts TokenwireError Tool
-    ToolCall ToolCallDelta ToolCallStart ToolFinished ToolLoop ToolResult ToolStarted Translator
-    TransportError TruncatedError Turn Unknown Usage UserMessage Vendor VendorTool Wait assistant
-    decode detect_dialect dialect_named dialect_names encode events_of from_json markup_names
-    parse_request provider register_dialect register_vendor to_json tool_result user
+    Appended AttemptRecorder Block BlockEnd BrokenToolCall Call CallEvent Change Close Content
+    DeadlineError Decoder Dialect Done Encoder ErrorKind Event EventStreamDecoder
+    EventStreamMessage Failed Failover Finished ForceTool FormatError HTTPRequest Image
+    JSONOutput KeepAlive LimitError Limits MalformedError Markup MarkupParser Message ModelRules
+    NDJSONDecoder Note Opaque Opened Origin OutputError PartialJSON PartialUpdate Provider
+    ProviderError Quirks RawFrame Read Reasoning ReasoningDelta ReasoningStore Recorder Refusal
+    Relay Request RequestError Resource Restart Retry Retrying Router RunDone RunEvent RunTool
+    SSEComment SSEDecoder Send ServerSentEvent Start Stop StopReason StreamError SystemMessage
+    Text TextDelta Timeouts TokenwireError Tool ToolCall ToolCallDelta ToolCallStart ToolFinished
+    ToolLoop ToolResult ToolStarted Translator TransportError TruncatedError Turn Unknown Usage
+    UserMessage Vendor VendorTool Wait assistant decode detect_dialect dialect_named
+    dialect_names encode events_of from_json markup_names parse_request provider register_dialect
+    register_vendor to_json tool_result user
 """.split()
 
 

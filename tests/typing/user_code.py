@@ -3,7 +3,9 @@
 from typing import assert_never, assert_type
 
 import tokenwire as tw
+from tokenwire.captures import CaptureWriter, ReplayTransport, replay_transport
 from tokenwire.drivers import asyncio as asyncio_driver, httpx as httpx_driver, trio as trio_driver
+from tokenwire.testing import Cut, FakeProviderFactory, Recording, Script
 
 
 def describe_block(block: tw.Block) -> str:
@@ -117,3 +119,12 @@ def typed_output(message: tw.Message) -> None:
     tw.Request(messages=[], output=list[int])
     tw.Request(messages=[], output=int | None)
     assert_type(message.parse(list[int]), list[int])
+
+
+def annotated_test(fake_provider: FakeProviderFactory, llm_recording: Recording) -> None:
+    script: Script = ["Hi", Cut()]
+    assert_type(fake_provider("ollama", script).url, str)
+    assert_type(llm_recording.requests, list[tw.HTTPRequest])
+    recorder: tw.Recorder = CaptureWriter("calls.jsonl")
+    httpx_driver.Client(fake_provider("ollama").provider(), record=recorder)
+    assert_type(replay_transport("calls.jsonl"), ReplayTransport)

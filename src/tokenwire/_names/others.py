@@ -1,5 +1,6 @@
 """Encoding, the tool loop, storage and the rest."""
 
+from ..calls.recording import AttemptRecorder as AttemptRecorder, Recorder as Recorder
 from ..encoding.encoder import Encoder as Encoder, encode as encode, events_of as events_of
 from ..encoding.translator import Translator as Translator
 from ..gateway.parse import parse_request as parse_request

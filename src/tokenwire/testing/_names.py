@@ -18,6 +18,8 @@ from .fake.faults import (
 )
 from .fake.provider import (
     FakeProvider as FakeProvider,
+    FakeProviderFactory as FakeProviderFactory,
+    Script as Script,
     ScriptError as ScriptError,
     replay_script as replay_script,
 )
@@ -28,3 +30,4 @@ from .fake.replies import (
     response_for as response_for,
 )
 from .fake.server import ReceivedRequest as ReceivedRequest
+from .recording.recording import Recording as Recording

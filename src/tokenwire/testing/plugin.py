@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator, Iterator
+    from collections.abc import Generator, Iterator
 
-    from .fake.provider import FakeProvider, Script
+    from .fake.provider import FakeProviderFactory, Script
     from .recording.recording import Recording
     from .recording.runs import Run, Variant
 
@@ -19,7 +19,7 @@ _RUN: pytest.StashKey[Run] = pytest.StashKey()
 
 
 @pytest.fixture
-def fake_provider() -> Iterator[Callable[..., FakeProvider]]:
+def fake_provider() -> Iterator[FakeProviderFactory]:
     """`fake_provider(dialect, script)` starts a `FakeProvider` that stops when the test ends."""
     from .fake.provider import FakeProvider
 
@@ -73,9 +73,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     for line in (
         "llm_recording(path, ignore=, in_order=, repeat=, secrets=, live=): replay this test's "
-        "HTTP calls from a file, which --llm-record=once records.",
+        "HTTP calls from a file, which --llm-record=once records. See tokenwire.testing.Recording.",
         "llm_faults(*faults, calls=, times=, raises=, patience=): also run this test with its "
-        "recorded replies cut, stalled and refused.",
+        "recorded replies cut, stalled and refused. See tokenwire.testing.Recording.",
     ):
         config.addinivalue_line("markers", line)
 

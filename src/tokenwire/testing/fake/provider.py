@@ -5,7 +5,7 @@ import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import TracebackType
-from typing import Any, Self, TypeAlias, TypeGuard, Unpack, cast
+from typing import Any, Protocol, Self, TypeAlias, TypeGuard, Unpack, cast
 
 from ...captures.matching import Capture, Matcher, MatchOptions
 from ...dialects.dialect import path_ends_in
@@ -19,6 +19,7 @@ from .server import ReceivedRequest, Server, listen
 
 ScriptEntry: TypeAlias = Entry | Callable[[ReceivedRequest], Entry]
 Script: TypeAlias = ScriptEntry | Iterable[ScriptEntry]
+"""What a `FakeProvider` plays, which is one entry or any iterable of them."""
 
 MODEL = "fake-model"
 API_KEY = "fake-api-key"
@@ -29,11 +30,35 @@ class ScriptError(AssertionError):
 
 
 class FakeProvider:
-    """Answers each POST, on any path, with the next entry of a script. Use it in a `with`.
+    """A server on loopback that answers each POST, on any path, with the next entry of a script.
 
-    An entry is text, a `Message`, a `Reply`, a `Raw` body, a captured response, a fault, or a
-    function from the request to one of those. A request past the script's end gets a 400, and
-    `close` raises `ScriptError`.
+    Use it in a ``with``, which runs it in a thread, and give a client its `url` and any key. A
+    message is streamed or not as the request asks. An entry of the script is one of these:
+
+    - Text, or a `Message`. One with no id gets one from its place, such as ``msg_0``.
+    - ``bytes`` or a `Raw`, which is sent exactly as it is.
+    - A `CapturedResponse`, with its status, headers, chunks and ending, but none of its waits.
+    - A `Reply`, which is any of those with a fault or a pace.
+    - A `Fault` alone, which spoils a stock text.
+    - A function that takes the `ReceivedRequest` and returns one of the others.
+
+    A request past the end of the script gets a 400, and `close` then raises `ScriptError`. A method
+    other than POST gets a 404, and uses no entry.
+
+    Args:
+        dialect: The dialect to answer in.
+        script: One entry or any iterable of them, which need not end.
+        host: The address to listen on.
+        port: The port to listen on. By default it is any free one.
+
+    Attributes:
+        dialect: The dialect that it answers in.
+        requests: Every `ReceivedRequest` so far, in order.
+
+    Raises:
+        ValueError: The dialect is unknown.
+        RequestError: The dialect was registered with no writer.
+        TypeError: The script is a list with something in it that is not an entry.
     """
 
     def __init__(
@@ -42,7 +67,6 @@ class FakeProvider:
         dialect_named(dialect).load_writer()
         self.dialect = dialect
         self.requests: list[ReceivedRequest] = []
-        """Every request so far, in order."""
         self._address = (host, port)
         self._server: Server | None = None
         self._url: str | None = None
@@ -60,7 +84,11 @@ class FakeProvider:
 
     @property
     def url(self) -> str:
-        """The base URL for any client, with no slash at its end."""
+        """The base URL for any client, with no slash at its end.
+
+        Raises:
+            RuntimeError: The server has not been started.
+        """
         if self._url is None:
             raise RuntimeError("the fake provider has not been started: use it in a `with`")
         return self._url
@@ -71,11 +99,20 @@ class FakeProvider:
         return len(self._server.connections) if self._server else 0
 
     def provider(self, **options: Unpack[ProviderOptions]) -> Provider:
-        """A `Provider` for this server, with a model and a dummy key. `options` override those."""
+        """Return a `Provider` for this server, with a model and a dummy key.
+
+        Args:
+            **options: Keywords of `tokenwire.provider`, which override those.
+        """
         defaults = ProviderOptions(base_url=self.url, model=MODEL, api_key=API_KEY, env={})
         return provider(self.dialect, **(defaults | options))
 
     def start(self) -> Self:
+        """Start to listen, as a ``with`` does, and return this object. Call `close` afterwards.
+
+        Raises:
+            OSError: The address cannot be listened on.
+        """
         if self._server is None:
             host, port = self._address
             self._server = Server(listen(host, port), self._answer)
@@ -84,7 +121,12 @@ class FakeProvider:
         return self
 
     def close(self) -> None:
-        """Stop at once, and raise if the script failed. It is harmless to repeat."""
+        """Stop at once. It is harmless to repeat.
+
+        Raises:
+            ScriptError: A request came after the script had run out.
+            Exception: Whatever a function in the script raised first.
+        """
         server, self._server = self._server, None
         if server is not None:
             server.stop()
@@ -131,17 +173,32 @@ class FakeProvider:
         )
 
 
-def replay_script(capture: Capture, **options: Unpack[MatchOptions]) -> Script:
-    """A script with no end, which answers each request as a capture has it, in any order.
+class FakeProviderFactory(Protocol):
+    """The type of the ``fake_provider`` fixture, for annotating a test."""
 
-    It takes the options of `replay_transport`. A request with no match gets a 400 that shows the
-    difference, and closing the `FakeProvider` raises `UnmatchedRequest`.
+    def __call__(self, dialect: str, script: Script = ()) -> FakeProvider:
+        """Start and return a `FakeProvider`, which is closed when the test ends."""
+
+
+def replay_script(capture: Capture, **options: Unpack[MatchOptions]) -> Script:
+    """Return a script with no end, which answers each request as a capture has it, in any order.
+
+    Use it for a client that needs a URL. A request with no match gets a 400 that shows the
+    difference, and closing the `FakeProvider` then raises `UnmatchedRequest`.
+
+    Args:
+        capture: A file of any kind that `read_capture` takes, or responses from it.
+        **options: How requests are matched. See `MatchOptions`.
+
+    Raises:
+        FormatError: The file cannot be read.
     """
     matcher = Matcher(capture, any_base=True, **options)
     return itertools.repeat(lambda request: matcher.take(request.as_sent()))
 
 
 def entries_of(script: Script) -> Iterator[ScriptEntry]:
+    """A script's entries one at a time, whether it is one entry or many."""
     is_one = isinstance(script, str | bytes | Mapping) or not isinstance(script, Iterable)
     entries: Any = [script] if is_one else script
     if isinstance(entries, Sequence):  # so that a wrong entry fails here, not in a thread
@@ -162,6 +219,7 @@ def response_to(dialect: str, request: ReceivedRequest, entry: Entry) -> Respons
 
 
 def entry_for(request: ReceivedRequest, scripted: ScriptEntry) -> Entry:
+    """The entry itself, or if it is a function, what that returns for the request."""
     return scripted(request) if _is_function(scripted) else cast("Entry", scripted)
 
 
