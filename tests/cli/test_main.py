@@ -15,6 +15,12 @@ def test_help(name):
     assert (result.status, result.out.split()[:3]) == (0, ["usage:", "tokenwire", name])
 
 
+def test_help_wraps_its_paragraphs_and_keeps_examples_on_their_own_lines():
+    notes = run("record", "--help").out.partition("It reads stdin")[2].splitlines()
+    assert "  curl -siN URL -d @request.json | tokenwire record reply.jsonl" in notes
+    assert max(map(len, notes)) < 80
+
+
 def test_version():
     assert run("--version").out.startswith("tokenwire 0.")
 

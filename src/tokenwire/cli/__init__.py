@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import sys
+import textwrap
 from collections.abc import Sequence
 
 from .output.terminal import abandon_output, complain, prepare_streams
@@ -17,6 +18,7 @@ COMMANDS = {
     "proxy": "serve clients of any dialect from one provider, and log or record each call",
     "fuzz": "check a program against splits and cuts of a capture",
 }
+_HELP_WIDTH = 78
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -67,16 +69,31 @@ class _Version(argparse.Action):
 
 def _parser(argv: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="tokenwire", description="Decode, call, translate, record and replay LLM responses."
+        prog="tokenwire",
+        description="Decode, call, translate, record and replay LLM responses.",
+        epilog="For a command's options, run: tokenwire COMMAND --help",
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command_name", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(
-            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+            name,
+            help=summary,
+            description=_wrapped(f"{summary[0].upper()}{summary[1:]}."),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         if argv[:1] == [name]:
             module = importlib.import_module(f".{name}", __name__)
             module.add_arguments(command)
+            command.epilog = _wrapped(command.epilog or "")
             command.set_defaults(run=module.run)
     return parser
+
+
+def _wrapped(text: str) -> str:
+    """Wrap each line but an indented one. argparse would run them all together."""
+    lines = [
+        line if line.startswith(" ") else textwrap.fill(line, _HELP_WIDTH, break_on_hyphens=False)
+        for line in text.splitlines()
+    ]
+    return "\n".join(lines)

@@ -26,10 +26,15 @@ from .output.terminal import TextFlow, duration, paint, safe_line
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_provider_arguments(parser)
     add = parser.add_argument
-    add("prompt", metavar="PROMPT", help="- reads it from stdin")
+    add("prompt", metavar="PROMPT", help="what to ask; - reads it from stdin")
     add("--system", metavar="TEXT", help="the system prompt")
-    add("--max-tokens", type=positive, metavar="N")
-    add("--temperature", type=number(float, "a number from 0 up", 0), metavar="T")
+    add("--max-tokens", type=positive, metavar="N", help="the limit on the reply")
+    add(
+        "--temperature",
+        type=number(float, "a number from 0 up", 0),
+        metavar="T",
+        help="how randomly the model samples",
+    )
     add("--thinking", type=_thinking, metavar="LEVEL", help="on, off, an effort, or a token budget")
     add("--no-stream", dest="stream", action="store_false", help="ask for an unstreamed response")
     add(
@@ -37,23 +42,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=number(int, "a whole number from 0 up", 0),
         default=DEFAULT_RETRY.max_retries,
         metavar="N",
-        help="(default: %(default)s)",
+        help="how many times to try again after a failure (default: %(default)s)",
     )
-    add("--restart", action="store_true", help="retry even after text has been shown")
     add(
-        "--timeout", type=above_zero, metavar="SECONDS", help="for the whole call, with its retries"
+        "--restart",
+        action="store_true",
+        help="retry even after text has been shown; the reply begins again on a new line",
+    )
+    add(
+        "--timeout",
+        type=above_zero,
+        metavar="SECONDS",
+        help="a deadline for the whole call, with its retries (default: none)",
     )
     add("--record", metavar="CAPTURE", help="save every attempt to this file")
-    parser.epilog = "The answer goes to stdout, and the rest to stderr. It exits as decode would."
+    parser.epilog = (
+        "The answer goes to stdout. Reasoning, retries, figures and any bad ending go to stderr. "
+        "It exits as decode would."
+    )
 
 
 def add_provider_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the arguments that `provider_from` reads."""
     add = parser.add_argument
     add("model", metavar="PROVIDER/MODEL", help="such as anthropic/claude-opus-4-8 or ollama/qwen3")
-    add("--base-url", metavar="URL", help="the server, if it is not the provider's own")
-    add("--api-key-env", metavar="NAME", help="the variable with the key (default: the provider's)")
-    add("--sigv4", metavar="REGION", help="sign for Bedrock with the usual AWS credentials")
+    add(
+        "--base-url",
+        metavar="URL",
+        help="the server, if it is not the provider's own; "
+        "any provider name will do for an OpenAI-compatible one",
+    )
+    add(
+        "--api-key-env",
+        metavar="NAME",
+        help="the variable that holds the key (default: the provider's usual one, such as "
+        "ANTHROPIC_API_KEY, which is never sent to another URL unless you name it here)",
+    )
+    add(
+        "--sigv4",
+        metavar="REGION",
+        help="sign for Bedrock with the usual AWS credentials; needs the aws extra",
+    )
     add_dialect_argument(parser, default="the provider's")
     parser.allow_abbrev = False  # or `--api-key KEY` would be taken for a variable's name
 
@@ -86,9 +115,11 @@ def provider_from(args: argparse.Namespace, *, needs_model: bool = True) -> Prov
     if needs_model and not args.model.partition("/")[2]:
         raise UsageError("name the model as PROVIDER/MODEL, such as ollama/qwen3")
     key = None
-    if args.api_key_env and not (key := os.environ.get(args.api_key_env, "").strip()):
-        # The name stays out of the message, in case the key itself was given by mistake.
-        raise UsageError("the variable that --api-key-env names is not set")
+    if args.api_key_env:
+        key = os.environ.get(args.api_key_env, "").strip()
+        if not key:
+            # The name stays out of the message, in case the key itself was given by mistake.
+            raise UsageError("the variable that --api-key-env names is not set")
     options = ProviderOptions(base_url=args.base_url, api_key=key, dialect=args.dialect)
     if args.sigv4:
         from ..drivers.aws import SigV4
@@ -160,10 +191,11 @@ class _Screen:
 
     def _write(self, flow: TextFlow, text: str) -> None:
         # A redirected answer must not get line breaks that the model did not write.
-        if self._current is self._reasoning is not flow:
+        is_change = flow is not self._current
+        if is_change and self._current is self._reasoning:
             self._reasoning.end_line()
             print(file=sys.stderr)
-        elif self._current is self._answer is not flow and sys.stdout.isatty():
+        elif is_change and self._current is self._answer and sys.stdout.isatty():
             self._answer.end_line()
         self._current = flow
         flow.write(text)

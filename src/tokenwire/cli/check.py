@@ -33,23 +33,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=positive,
         default=DEFAULT_MAX_TOKENS,
         metavar="N",
-        help="the limit on each reply (default: %(default)s)",
+        help="the limit on each reply; lower it for a slow model that rambles "
+        "(default: %(default)s)",
     )
     add(
         "--long-prompt",
         type=positive,
         default=DEFAULT_LONG_PROMPT,
         metavar="WORDS",
-        help="the size of the prompt that should not fit in the context (default: %(default)s)",
+        help="the size of the prompt that should not fit in the context; "
+        "a paid API bills for it (default: %(default)s)",
     )
     add(
         "--timeout",
         type=above_zero,
         default=300,
         metavar="SECONDS",
-        help="for each request (default: %(default)s)",
+        help="the deadline for each request (default: %(default)s)",
     )
     parser.epilog = (
+        "With --json, each of the object's checks has name, outcome, form, detail, departures, "
+        'status, and the whole request and response bodies. There ok is "pass", and SERVER is '
+        '"fault".\n\n'
+        "Nothing is retried, except a request whose reused connection closes with no response. If "
+        "the first request gets no response, or is refused for its key, its model or a rate "
+        "limit, the command stops with that error's status. Once two requests in a row time out "
+        "or get no response, the rest are not sent.\n\n"
         "exit status: 0 no fault, 1 the server has a fault, 2 bad arguments; "
         "5, 7 or 8 if a check was blocked by a refusal or a timeout, or no server answered"
     )

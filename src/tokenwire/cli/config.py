@@ -29,7 +29,8 @@ def router_from(path: str) -> Router:
 
 
 def _with_key(config: dict[str, Any]) -> dict[str, Any]:
-    if (variable := config.pop("api_key_env", None)) is None:
+    variable = config.pop("api_key_env", None)
+    if variable is None:
         return config
     key = os.environ.get(str(variable), "").strip()
     if not key:

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "events": "print each event as a line of JSON, in flat memory",
         "json": "print each response as a line of JSON",
         "trace": "print a table of the events, with their byte offsets and times",
-        "list": "list the responses in the file",
+        "list": "print each response's number, outcome, dialect, size, status and URL",
     }.items():
         views.add_argument(f"--{view}", dest="view", action="store_const", const=view, help=summary)
     parser.add_argument(
@@ -47,7 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--markup",
         type=_markup,
         metavar="FORMAT",
-        help="take reasoning tags and tool calls out of the text: auto, think, hermes, qwen-xml...",
+        help="take reasoning tags and tool calls out of the text: auto, think, hermes, qwen-xml..."
+        " A call of any tool is shown, since nothing is run",
     )
     parser.add_argument(
         "--starts-in-reasoning",
@@ -55,6 +56,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="with --markup: the prompt opened the reasoning, so only its closer comes",
     )
     parser.epilog = (
+        "It prints the answer as it arrives, and then a summary. A capture with times also gets "
+        "the time to first token, the rate, the longest gap and a timeline. A long run shows a "
+        "progress bar on stderr, unless its output is scrolling by.\n\n"
+        "The summary lists oddities, which are breaches of protocol that were tolerated, such as "
+        "no [DONE], a call with no index, or JSON that needed repair. Data after the end of a "
+        "response is one too, unless it is white space, comments or a [DONE].\n\n"
+        "--strict loads each body whole, up to --max-bytes, and on a pipe it waits to see whether "
+        "more data follows the end. With --json it adds the key departures. A body that is cut or "
+        "malformed keeps its own exit status. An error exits with 5 if it has the right shape, "
+        "and with 1 if not. Give a bare error body its --status and --dialect.\n\n"
+        "With several responses, the exit status is that of the first one that fails. On stdin, "
+        "it stops at a response that is past a limit, since that may never end.\n\n"
         "exit status: 0 complete, 1 failed --strict, 2 bad arguments or unreadable file, "
         "3 truncated, 4 malformed, 5 provider error, 6 over a limit, 7 timed out, 8 no response"
     )
@@ -140,7 +153,8 @@ def _decode(
         # A pipe may stay open after its response, so only --strict waits for the rest of one.
         later = response.unread_chunks() if args.strict or not is_live(args) else ()
         pieces = itertools.chain([data[len(data) - decoder.unread :]], (c.data for c in later))
-        if note := trailing_note(pieces, size - decoder.unread):
+        note = trailing_note(pieces, size - decoder.unread)
+        if note:
             notes.append(note)
     if view == "trace" or flow.wrote:
         print()
@@ -200,7 +214,8 @@ def _show_report(
 
 def _summary(report: Report, response: CapturedResponse) -> list[Row]:
     rows = list(report.content_rows())
-    if model := report.message.model:
+    model = report.message.model
+    if model:
         rows.append(("model", f"{safe_line(model)} ({response.dialect})", "normal"))
     elif response.dialect or isinstance(report.error, MalformedError):
         rows.append(("dialect", response.dialect or "none found (--dialect names one)", "normal"))

@@ -31,13 +31,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser, "CAPTURE")
     # Unlike "+", this keeps a `--` among the command's own arguments.
     parser.add_argument(
-        "command", nargs=argparse.PARSER, metavar="COMMAND", help="reads a body on standard input"
+        "command",
+        nargs=argparse.PARSER,
+        metavar="COMMAND",
+        help="the program to check, which reads a body on stdin",
     )
     parser.add_argument(
-        "--seconds", type=above_zero, default=30, metavar="S", help="time to search (default: 30)"
+        "--seconds",
+        type=above_zero,
+        default=30,
+        metavar="S",
+        help="how long to search, even after a finding; shrinking may take as long again, "
+        f"or {_LEAST_SHRINK_SECONDS} seconds (default: 30)",
     )
-    parser.add_argument("--trials", type=positive, metavar="N", help="stop after this many")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    parser.add_argument(
+        "--trials",
+        type=positive,
+        metavar="N",
+        help="stop after this many, for a run that is the same on any machine",
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="picks other splits and cuts (default: 0)"
+    )
     parser.add_argument(
         "--timeout",
         type=above_zero,
@@ -49,17 +64,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--save",
         default="tokenwire-failure.jsonl",
         metavar="PATH",
-        help="where to save the failing inputs (default: %(default)s)",
+        help="where to save the failing inputs, as a capture with a response for each finding, "
+        "which decode and serve read too (default: %(default)s)",
     )
     parser.add_argument(
-        "--replay", action="store_true", help="try only the capture's own chunks: saved failures"
+        "--replay",
+        action="store_true",
+        help="try only the chunks of each of the capture's responses, as for saved failures",
     )
     parser.add_argument(
         "--kinds",
         type=_names,
         action="extend",
         metavar="K,K",
-        help=f"look only for these: {', '.join(TITLES)}",
+        help=f"look only for these, and for whole: {', '.join(TITLES)}",
     )
     parser.add_argument(
         "--accept",
@@ -69,10 +87,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="K,K",
         help="known kinds of finding, which do not fail the check",
     )
-    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.add_argument(
+        "--json", action="store_true", help="print the report as JSON, in place of the text"
+    )
     parser.add_argument("--junit", metavar="PATH", help="also write the report as JUnit XML")
     parser.epilog = (
-        "Exits with 1 if a cut makes the command exit with 0, or a split changes its output."
+        "It fails if a cut makes the command exit with 0, a split changes its stdout, or it hangs. "
+        "Each chunk is written only when the last has been read, so the command really sees the "
+        "splits. That needs Linux, macOS or WSL.\n\n"
+        "exit status: 0 passed, 1 failed, 2 could not check, as when the capture is not whole or "
+        "two runs on the same input differ"
     )
 
 

@@ -36,21 +36,25 @@ def add_input_arguments(parser: argparse.ArgumentParser, metavar: str = "FILE") 
         dest="body_status",
         type=number(int, "an HTTP status from 200 to 599", 200, 599),
         metavar="CODE",
-        help="the HTTP status that a bare body came with (default: 200)",
+        help="the HTTP status that a bare body came with, which helps to classify an error; "
+        "with it, plain text is read as a body too (default: 200)",
     )
     parser.add_argument(
         "--max-bytes",
         type=positive,
         default=DEFAULT_MAX_BYTES,
         metavar="N",
-        help=f"most to decompress or load whole (default: {DEFAULT_MAX_BYTES >> 20} MiB)",
+        help=f"the most to decompress or load whole (default: {DEFAULT_MAX_BYTES >> 20} MiB)",
     )
 
 
 def add_dialect_argument(parser: argparse.ArgumentParser, default: str = "detected") -> None:
     names = dialect_names()
     parser.add_argument(
-        "--dialect", choices=names, metavar="D", help=f"{', '.join(names)} (default: {default})"
+        "--dialect",
+        choices=names,
+        metavar="D",
+        help=f"the protocol: {', '.join(names)} (default: {default})",
     )
 
 

@@ -25,7 +25,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "output", nargs="?", default="-", metavar="CAPTURE", help="where to write (default: stdout)"
     )
     add_dialect_argument(parser, default="detected when it is read")
-    parser.epilog = "example: curl -siN URL -d @request.json | tokenwire record reply.jsonl"
+    parser.epilog = (
+        "It reads stdin. With -i, curl passes on the status and headers too:\n\n"
+        "  curl -siN URL -d @request.json | tokenwire record reply.jsonl\n\n"
+        "It also converts any other kind of capture, and removes its credentials.\n\n"
+        "A pipe does not show the request, so times count from when this command starts. To catch "
+        "an echoed key, it covers the value of each environment variable that is named like one, "
+        f"such as OPENAI_API_KEY, if that has {_SHORTEST_KEY} characters or more.\n\n"
+        "It exits with 0 once the input is saved, whatever the response says."
+    )
 
 
 def run(args: argparse.Namespace) -> int:

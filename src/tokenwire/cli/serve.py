@@ -40,25 +40,35 @@ FAULTS: dict[str, type[Fault]] = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser, "CAPTURE")
-    parser.add_argument("--host", default="127.0.0.1", help="(default: %(default)s)")
+    parser.add_argument(
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on; no key is asked for (default: %(default)s)",
+    )
     port = number(int, "a port", 0, 65535)
-    parser.add_argument("--port", type=port, default=0, help="(default: any free one)")
+    parser.add_argument(
+        "--port", type=port, default=0, help="the port to listen on (default: any free one)"
+    )
     pace = parser.add_mutually_exclusive_group()
     pace.add_argument(
-        "--speed", type=above_zero, default=1, metavar="X", help="times the recorded pace"
+        "--speed", type=above_zero, default=1, metavar="X", help="play at X times the recorded pace"
     )
     pace.add_argument(
         "--flat-out", dest="speed", action="store_const", const=math.inf, help="never wait"
     )
     pace.add_argument(
-        "--delay", type=above_zero, metavar="S", help="send one frame every S seconds instead"
+        "--delay",
+        type=above_zero,
+        metavar="S",
+        help="send one frame every S seconds, as for a file with no times",
     )
     parser.add_argument(
         "--ignore",
         action="append",
         default=[],
         metavar="FIELD",
-        help="a field of the request that may differ, such as model or messages.*.id",
+        help="a field of the request that may differ, such as model or messages.*.id; "
+        "it may be repeated",
     )
     parser.add_argument(
         "--in-order", action="store_true", help="give the next response, whatever the request"
@@ -68,7 +78,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--run",
         dest="client",
         metavar="COMMAND",
-        help="run a shell command with TOKENWIRE_URL set, then stop and exit as it did",
+        help="run a shell command with TOKENWIRE_URL set, then stop and exit as it did, "
+        "or with 1 if it passed although a request had no match",
+    )
+    parser.epilog = (
+        "It prints its URL, and serves the recorded status, headers, chunks, pace and ending "
+        "until Ctrl-C.\n\n"
+        "Each POST gets the response that was recorded for it, as often as it is sent. Its path "
+        "may lack the start of the recorded one, such as /v1. A request with no match gets a 400 "
+        "that shows how it differs from the nearest, and that is printed too. If the file holds "
+        "no requests, its responses are served in turn, round and round.\n\n"
+        "A fault's settings are those of its class in tokenwire.testing. A response that a "
+        "fault spoilt is served again. Examples:\n\n"
+        "  --fault cut:byte=500,how=reset\n"
+        "  --fault stall:30,event=2\n"
+        "  --fault error:rate_limited\n"
+        "  --fault no-response:null                         hangs\n"
+        "  --fault status:429,retry_after=1 --fault none    refuses every other request"
     )
 
 
@@ -83,7 +109,6 @@ def add_fault_argument(parser: argparse.ArgumentParser) -> None:
         help=f"{', '.join(FAULTS)} or none, with any settings after a colon; "
         "several take turns, one a request",
     )
-    parser.epilog = "example: --fault status:429,retry_after=1 --fault cut:event=3 --fault none"
 
 
 def parse_fault(text: str) -> Fault | None:

@@ -27,7 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-stream", dest="stream", action="store_false", help="write one JSON document"
     )
     parser.add_argument("--model", help="replace the model's name")
-    parser.epilog = "A failed source ends in the target's own error, and exits as decode would."
+    parser.epilog = (
+        "It writes the body to stdout as the source arrives. A cut or failed source ends in the "
+        "target's own error, and the command exits as decode would."
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -48,6 +51,7 @@ def run(args: argparse.Namespace) -> int:
             sys.stdout.buffer.write(data if is_binary else safe_json(data))
         if on_terminal and not data.endswith(b"\n"):
             sys.stdout.buffer.write(b"\n")
-    if (error := encoder.error) is not None:
+    error = encoder.error
+    if error is not None:
         complain(failure_line(error))
     return exit_for(error)

@@ -53,7 +53,8 @@ class EventLines:
             kind = type(event)
             if kind is RawFrame:
                 offset = event.offset
-            elif (name := _DELTA_NAMES.get(kind)) is not None:
+            elif kind in _DELTA_NAMES:
+                name = _DELTA_NAMES[kind]
                 lines.append(
                     _DeltaLine(name, response, offset, event.index, event.text, event.choice, time)
                 )

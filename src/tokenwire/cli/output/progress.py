@@ -31,7 +31,10 @@ class Progress:
         self.clear()
 
     def update(self, done: float, note: str = "") -> None:
-        if not self._enabled or (now := time.monotonic()) < self._next_draw:
+        if not self._enabled:
+            return
+        now = time.monotonic()
+        if now < self._next_draw:
             return
         self._next_draw = now + _REDRAW_SECONDS
         line = self._unit(done)

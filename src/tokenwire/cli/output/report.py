@@ -96,9 +96,11 @@ class Report:
             yield from _block_rows(other, reasoning)
 
     def measure_rows(self, stream: TextIO, *, timeline: bool) -> Iterator[Row]:
-        if usage := usage_in_words(self.message.usage):
+        usage = usage_in_words(self.message.usage)
+        if usage:
             yield "usage", usage, "normal"
-        if wasted := usage_in_words(self.message.failed_usage):
+        wasted = usage_in_words(self.message.failed_usage)
+        if wasted:
             yield "failed tries", wasted, "normal"
         timing = self.timing
         if timing.total is None:
@@ -106,10 +108,11 @@ class Report:
         figures = []
         if timing.first_token is not None:
             figures.append(f"first token {duration(timing.first_token)}")
-        if rate := timing.tokens_per_second(self.message.usage):
+        rate = timing.tokens_per_second(self.message.usage)
+        if rate:
             figures.append(f"{rate:,.1f} tokens/s")
-        elif rate := timing.deltas_per_second:
-            figures.append(f"{rate:,.1f} deltas/s")
+        elif timing.deltas_per_second:
+            figures.append(f"{timing.deltas_per_second:,.1f} deltas/s")
         yield "timing", ", ".join([*figures, f"total {duration(timing.total)}"]), "normal"
         if timeline and timing.longest_gap:
             gap = f"{duration(timing.longest_gap)}, after byte {timing.gap_offset:,}"
@@ -128,7 +131,8 @@ class Report:
             verdict = "complete"
             if message.raw_stop_reason is not None:
                 verdict += f" ({safe_line(message.raw_stop_reason)})"
-            if bad := message.stop_reason and _BAD_STOPS.get(message.stop_reason):
+            bad = message.stop_reason and _BAD_STOPS.get(message.stop_reason)
+            if bad:
                 verdict += f", but {bad}"
             if self.has_faults:
                 yield "verdict", f"{verdict}; --strict fails it for the faults above", "red"
@@ -195,7 +199,8 @@ def _content(message: Message) -> dict[str, Any]:
         "signatures": message.signatures,
         "stop_reason": message.raw_stop_reason,
     }
-    if broken := message.broken_tool_calls:
+    broken = message.broken_tool_calls
+    if broken:
         data["broken_tool_calls"] = [
             {**_named(c), "text": c.text, "reason": c.reason} for c in broken
         ]
@@ -242,8 +247,10 @@ def _clipped(text: str) -> str:
 
 def usage_in_words(usage: Usage) -> str:
     def side(total: int | None, word: str, shares: dict[str, int | None]) -> str:
+        if total is None:
+            return ""
         details = ", ".join(f"{count:,} {name}" for name, count in shares.items() if count)
-        return "" if total is None else f"{total:,} {word}" + (f" ({details})" if details else "")
+        return f"{total:,} {word} ({details})" if details else f"{total:,} {word}"
 
     cache = {"from cache": usage.cache_read_tokens, "to cache": usage.cache_write_tokens}
     sides = (
