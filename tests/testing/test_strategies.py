@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import attrs
 import pytest
 from hypothesis import find, given, settings, strategies as st
@@ -141,5 +139,4 @@ def test_chunkings_and_faults_shrink():
 
 
 def test_the_docs_name_every_oddity():
-    page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text(encoding="utf-8")
-    assert [name for name, _ in ODDITIES if f"`{name}`" not in page] == []
+    assert [name for name, _ in ODDITIES if f"`{name}`" not in oddity_names.__doc__] == []

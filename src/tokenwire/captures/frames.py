@@ -49,7 +49,8 @@ class AWSFrame(Frame):
         self._event_start: int | None = None
         self._after_event = b""
         packed = _packed_event(text)
-        if packed and (event := _decoded(packed[1])):
+        event = _decoded(packed[1]) if packed else None
+        if packed and event:
             self._event_start, self._after_event = packed.start(1), text[packed.end(1) :]
             text = text[: packed.start(1)] + event
         super().__init__(text, offset, changed)

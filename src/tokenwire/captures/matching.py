@@ -35,16 +35,36 @@ class UnmatchedRequest(AssertionError):
 
 
 class MatchOptions(TypedDict, total=False):
-    """How requests are matched."""
+    """The keywords that say how a replay finds the recorded response to a request.
+
+    `replay_transport`, `replay_script`, the ``llm_recording`` marker and ``tokenwire serve`` all
+    match in the same way. Two requests match if they have the same method and path, and their JSON
+    means the same: key order, spacing and ``1.0`` for ``1`` do not count. Nor do the host, the
+    headers, or credentials that the capture has covered. The query counts only in a request that is
+    not to a model.
+
+    A request that was recorded several times, as a retry is, gets its responses in their order. A
+    file that holds no requests, such as a bare body, is replayed in order. One that lacks a part of
+    them is matched on the rest: a LangChain cassette with blank URLs on the body, and a ``curl -v``
+    log on the path.
+
+    A response that was saved without its body raises `FormatError`, or from a server is a 400 that
+    says so. If its status is an error, that status is replayed.
+
+    Attributes:
+        ignore: What may differ. A string names a field as a mismatch shows it, such as ``"user"``
+            or ``"messages.*.id"``, where ``*`` is any key or index. A compiled pattern matches text
+            in any string or in the path, such as the time in a prompt.
+        in_order: Whether to give each request the next response, whatever it asks.
+        repeat: Whether a request that has had all its responses starts on them again.
+        secrets: The text that was kept out of the capture by the ``secrets`` of its
+            `CaptureWriter`, as this run has it, such as a tool's key in a URL.
+    """
 
     ignore: Ignored | Iterable[Ignored]
-    """What may differ: fields such as "messages.*.id", and `re` patterns of text."""
     in_order: bool
-    """Whether to answer each request with the next response, whatever it asks."""
     repeat: bool
-    """Whether a request that has had all its responses starts on them again."""
     secrets: Iterable[str]
-    """The `secrets` of the `CaptureWriter`, as this run has them."""
 
 
 class _Line:

@@ -39,7 +39,11 @@ _OTHER_JSON = (
 
 
 class UnknownFormat(FormatError):
-    """The file is none of the kinds that we read. `raw` is its start."""
+    """A file is none of the kinds that `read_capture` reads.
+
+    Attributes:
+        raw: The start of the file.
+    """
 
     raw = b""
 
@@ -52,19 +56,58 @@ def read_capture(
     max_bytes: int = DEFAULT_MAX_BYTES,
     clock: Callable[[], float] | None = None,
 ) -> Iterator[CapturedResponse]:
-    """Yield the responses in a path or binary file, reading no further than is asked for.
+    """Yield each `CapturedResponse` in a file, reading no further than is asked for.
 
-    It may be a bare body, a tokenwire capture, `curl -i` or `-v` output, raw HTTP/1.1, a HAR file
-    or a cassette, plain or compressed. Anything else, and any damage, raises `FormatError`.
+    The content decides the kind of file, and not its name. These are the kinds, each with the
+    ``format`` that its responses have:
+
+    A bare body (``body``)
+        SSE, NDJSON, JSON or AWS frames. It is one response, and is read up to its verdict.
+    A tokenwire capture (``capture``)
+        It has every attempt, with its chunk boundaries, its times and how it ended.
+    ``curl -i`` output (``http``)
+        HTTP/1.1, 2 or 3. Interim, proxy and redirect heads are passed over.
+    ``curl -v`` output (``http``)
+        Saved with ``> file 2>&1``. The log and the progress meter are taken out of the body. The
+        log does not show the request's body.
+    Raw HTTP/1.1 (``http``)
+        Chunked or not, with or without the requests. A missing last chunk is a dropped connection.
+    A HAR file (``har``)
+        From a browser, a proxy or Polly.js. A stream that Chrome saved as parsed events is rebuilt.
+    A cassette (``vcr``)
+        From VCR.py, go-vcr or Ruby's VCR, or in LangChain's ``requests`` and ``responses`` layout.
+
+    Any of them may be compressed with gzip or zstd. Text is UTF-8, or UTF-16 with a BOM as
+    PowerShell writes it, and may have CRLF line ends. Bodies in gzip, deflate, Brotli or zstd are
+    unpacked. YAML, Brotli and zstd need the ``captures`` extra.
+
+    A HAR file or cassette gives only its calls to models, and not uploads, batches, token counts or
+    embeddings. Where the URL does not show a call, the bodies decide. LangChain's own projects
+    blank their URLs, so there ``request.url`` says nothing. The other kinds stream in flat memory
+    at any size.
+
+    A fault of the file is not reported as the provider's. If an entry's body was not saved or
+    cannot be unpacked, that response alone fails, with a `MalformedError` that says why, and its
+    ``ending.how`` is ``"unreadable"``. A failing HTTP status still gives its `ProviderError`. A
+    stream with no frame in a known dialect fails with a `MalformedError` too.
 
     Args:
-        dialect: replaces the recorded or detected one.
-        status: what a bare body came with. Given this or `dialect`, any unknown file is a body.
-        max_bytes: caps what is decompressed, a HAR file or cassette, and one record of a capture.
-        clock: times the chunks of a live pipe as they are read.
+        file: A path, or a file that is open for reading bytes.
+        dialect: Replaces the recorded or detected dialect.
+        status: The HTTP status that a bare body came with. Given this or `dialect`, a file of no
+            known kind is read as a body.
+        max_bytes: The cap on a HAR file, a cassette, one record of a capture, a saved request, and
+            what one body or file unpacks to. It is 256 MiB by default.
+        clock: Returns seconds, to time the chunks of a live pipe as they are read.
+
+    Raises:
+        UnknownFormat: The file is of no known kind. That includes bare JSON with a ``message`` but
+            no ``error``, such as a log. If that is an error body, give its `status`.
+        FormatError: The file is damaged, or is past `max_bytes`.
     """
     source = Source(pieces_of(file, clock) if _is_open(file) else _pieces_at(file, clock))
-    if codec := codec_by_magic(source):
+    codec = codec_by_magic(source)
+    if codec:
         source = Source(unpacked(source, codec, max_bytes))
     if source.peek(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         source = Source(_from_utf16(source))
@@ -102,7 +145,8 @@ def _responses(
     source: Source, body_status: int, may_be_any_body: bool, max_bytes: int
 ) -> Iterator[CapturedResponse]:
     skipped, start = _start_of(source)
-    if (found := _KINDS.match(start)) is None:
+    found = _KINDS.match(start)
+    if found is None:
         if not may_be_any_body:
             _check_is_body(source, start)
         return iter([CapturedResponse(source.rest(), "body", status=body_status)])

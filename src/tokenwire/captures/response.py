@@ -29,7 +29,12 @@ _without_comments = functools.partial(re.compile(rb"\A(?:\s|:[^\r\n]*+[\r\n])++"
 
 
 class Chunk(NamedTuple):
-    """Bytes of a body. `time` is in seconds since the request was sent, if that was saved."""
+    """One piece of a saved body, as it arrived.
+
+    Attributes:
+        data: Its bytes, with no HTTP framing or compression.
+        time: The seconds since the request was sent, or `None` if that was not saved.
+    """
 
     data: bytes
     time: float | None = None
@@ -37,22 +42,29 @@ class Chunk(NamedTuple):
 
 @attrs.frozen
 class Ending:
-    """How a body stopped.
+    """How a saved body stopped.
 
-    "end": as HTTP says it should. "error": the connection failed. "timeout": a deadline passed.
-    "closed": the client stopped reading. "cut": the file stops, and does not say.
-    "unreadable": the body was not saved, or not in a form that we read. No provider is at fault.
+    A bare body, ``curl -i`` output and a cassette do not say whether the connection dropped, so
+    they count as ``"end"``. That matters only for Gemini, which has no final marker.
+
+    Attributes:
+        how: ``"end"`` if it ended as HTTP says it should, ``"error"`` if the connection failed,
+            ``"timeout"`` if a deadline passed, ``"closed"`` if the client stopped reading,
+            ``"cut"`` if the file stops and does not say, or ``"unreadable"`` if the body was not
+            saved in a form that we read, which is no fault of the provider.
+        detail: What happened, in words, if that was saved.
+        time: The seconds since the request was sent, or `None`.
+        deadline: With ``"timeout"``, which one it was, as in `DeadlineError`.
     """
 
     how: HowEnded = "end"
     detail: str = ""
     time: float | None = None
     deadline: str | None = None
-    """With "timeout", which one it was: see `DeadlineError`."""
 
     @property
     def cause(self) -> Exception | None:
-        """What to give `Decoder.finish`."""
+        """The exception to give `Decoder.finish`, or `None` if the body ended properly."""
         if self.how == "end":
             return None
         if self.how == "timeout":
@@ -69,10 +81,25 @@ ChunkSource: TypeAlias = Generator[Chunk, None, Ending]
 
 
 class CapturedResponse:
-    """A response whose body is still in the file.
+    """One saved response, whose body is still in the file. `read_capture` yields these.
 
-    `chunks`, `body` and `ending` load the body, which can then be used any number of times.
-    `iter_chunks` and `replay` go through a body that is not loaded just once, keeping nothing.
+    `chunks`, `body`, `ending` and going on to the next response each load the body, which can then
+    be replayed any number of times. Before that, `iter_chunks` and `replay` go through it once and
+    keep nothing. For flat memory, also replay with ``decoder(retain=False)``.
+
+    Times are seconds since the request was sent. Offsets count bytes of the body, with no HTTP
+    framing or compression.
+
+    Attributes:
+        format: The kind of file, which is ``body``, ``capture``, ``http``, ``har`` or ``vcr``.
+        number: Its place in the file, from 1.
+        status: The HTTP status, or `None` if no response came. A bare body's is 200 by default.
+        headers: The headers, with lower-case names. They describe the wire, so they may name a
+            compression that the chunks no longer have.
+        request: The `HTTPRequest` that it answers, or `None` if that was not saved.
+        provider: The name of the provider that it came from, or `None`.
+        attempt: Which try at its call it was, from 1.
+        head_time: When the status and headers came, or `None`.
     """
 
     def __init__(
@@ -90,11 +117,8 @@ class CapturedResponse:
     ) -> None:
         self.format = format
         self.number = 1
-        """Its place in the file, from 1."""
         self.status = status
-        """`None` if no response came. A bare body is taken to have had 200."""
         self.headers = headers or {}
-        """With lower-case names. They describe the wire: the chunks are already decompressed."""
         self.request = request
         self.provider = provider
         self.attempt = attempt
@@ -112,7 +136,7 @@ class CapturedResponse:
 
     @property
     def dialect(self) -> str | None:
-        """As recorded, or else as the body or the URL shows. `None` if nothing does."""
+        """The dialect as recorded, or else as the body or the URL shows, or else `None`."""
         self._detect()
         return self._dialect
 
@@ -123,11 +147,16 @@ class CapturedResponse:
 
     @property
     def known_dialect(self) -> str | None:
-        """`dialect`, if it is known without reading any more."""
+        """The `dialect` if it is known without reading any more of the file, or else `None`."""
         return self._dialect
 
     @property
     def chunks(self) -> list[Chunk]:
+        """Every `Chunk` of the body, which this loads.
+
+        Raises:
+            RuntimeError: The body was already streamed or skipped, and so was not kept.
+        """
         if self._streamed:
             raise RuntimeError("this body was streamed and not kept: use .chunks first to keep it")
         self.keep()
@@ -135,10 +164,12 @@ class CapturedResponse:
 
     @property
     def body(self) -> bytes:
+        """The bytes of all the `chunks`, joined."""
         return b"".join([chunk.data for chunk in self.chunks])
 
     @property
     def ending(self) -> Ending:
+        """How the body stopped. This reads the rest of the body from the file."""
         self.read_to_end()
         return self._ending or Ending("cut")
 
@@ -162,7 +193,13 @@ class CapturedResponse:
             raise FormatError(f"response {self.number} cannot be replayed: {self.ending.detail}")
 
     def iter_chunks(self, *, detect: bool = True) -> Iterator[Chunk]:
-        """The chunks, as the file yields them. Unless `detect`, none waits for `dialect`."""
+        """Return the chunks one at a time, as the file yields them.
+
+        If the body has not been loaded, they are not kept, and this can be done only once.
+
+        Args:
+            detect: If false, no chunk waits while the start of the body is read for `dialect`.
+        """
         if self._streamed or self._ending is not None:
             return iter(self.chunks)
         if detect:
@@ -186,7 +223,11 @@ class CapturedResponse:
         self._streamed = self._probed = True
 
     def decoder(self, **options: Unpack[DecoderOptions]) -> Decoder:
-        """A new `Decoder` with this response's dialect, status and headers."""
+        """Return a new `Decoder` with this response's dialect, status and headers.
+
+        Args:
+            **options: Its other keywords, such as ``retain`` and ``raw``.
+        """
         return Decoder(
             self.dialect or FALLBACK_DIALECT,
             status=self.status or 200,
@@ -196,12 +237,19 @@ class CapturedResponse:
         )
 
     def replay(self, decoder: Decoder | None = None) -> Iterator[Event]:
-        """Every event, down to `Done` or `Failed`. A failed response does not raise."""
+        """Yield every event, down to `Done` or `Failed`. A failed response does not raise.
+
+        Args:
+            decoder: A new one from `decoder`, if you want to set its options or read it afterwards.
+        """
         for _, events in self.timed_events(decoder or self.decoder()):
             yield from events
 
     def timed_events(self, decoder: Decoder) -> Iterator[tuple[Chunk, list[Event]]]:
-        """Each chunk with its events, and then an empty one with those of the ending."""
+        """Yield each `Chunk` with the events that a new decoder makes of it, up to the verdict.
+
+        If the body ends before that, the last pair is an empty chunk with the ending's events.
+        """
         feed = decoder.feed
         self._after_verdict = chunks = self.iter_chunks()
         kinds: set[type] = set()  # those of the events, until one shows that the reply has begun
@@ -225,7 +273,7 @@ class CapturedResponse:
             yield Chunk(b"", ending.time), decoder.finish(cause)
 
     def unread_chunks(self) -> Iterator[Chunk]:
-        """The chunks that the latest `replay` or `timed_events` had no need of."""
+        """Return the chunks that the latest `replay` or `timed_events` left, after the verdict."""
         return self._after_verdict
 
     def _until_ending(self, body: ChunkSource) -> Iterator[Chunk]:
@@ -246,7 +294,8 @@ class CapturedResponse:
             # A live pipe needs an answer at its first frame; a dripped body must stay linear.
             if count < _EAGER_PROBES or len(start) > tried * 1.1:
                 tried = len(start)
-                if found := detect_dialect(_without_comments(bytes(start)), final=False):
+                found = detect_dialect(_without_comments(bytes(start)), final=False)
+                if found:
                     return found
         return detect_dialect(_without_comments(bytes(start)))
 

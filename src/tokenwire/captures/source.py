@@ -71,7 +71,8 @@ class Source:
 
     def readline(self, size: int) -> bytes:
         start = self._position
-        if end := self._data.find(b"\n", start, start + size) + 1:
+        end = self._data.find(b"\n", start, start + size) + 1
+        if end:
             self._position = end
             return self._data[start:end]
         return self._read(size, to_line_end=True)

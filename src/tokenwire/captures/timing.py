@@ -21,16 +21,25 @@ _SHORTEST_SPAN = 0.01
 
 
 class Timing:
-    """Follows the events of one response in constant memory. Times are since the request."""
+    """Measures the pace of one response, in constant memory.
+
+    Call `add` for each chunk, and then read the figures. Times are seconds since the request.
+
+    Attributes:
+        first_token: When the first content came, or `None` if none has.
+        total: When the latest chunk came, or `None` if no chunk had a time.
+        deltas: How many deltas there have been.
+        longest_gap: The longest wait for more content or for the verdict. Keep-alives do not end
+            a wait.
+        gap_offset: How many bytes had arrived when that wait began.
+    """
 
     def __init__(self) -> None:
         self.first_token: float | None = None
         self.total: float | None = None
         self.deltas = 0
         self.longest_gap = 0.0
-        """The longest wait for more content or for the verdict. Keep-alives do not end one."""
         self.gap_offset = 0
-        """How many bytes had arrived when that wait began."""
         self._offset = self._content_offset = 0
         self._last_content = self._last_delta = 0.0
         self._early_deltas = 0
@@ -62,19 +71,24 @@ class Timing:
 
     @property
     def deltas_per_second(self) -> float | None:
-        """From the first content to the last delta."""
+        """The rate from the first content to the last delta, or `None` if all came at once."""
         if self.first_token is None or self._last_delta - self.first_token < _SHORTEST_SPAN:
             return None
         return (self.deltas - self._early_deltas) / (self._last_delta - self.first_token)
 
     def tokens_per_second(self, usage: Usage) -> float | None:
-        """The same rate in output tokens, taken to be spread evenly over the deltas."""
-        if not (rate := self.deltas_per_second) or not usage.output_tokens:
+        """Return `deltas_per_second` in output tokens, or `None` if either figure is unknown.
+
+        The tokens are taken to be spread evenly over the deltas. So it reads high if the model also
+        spent tokens on reasoning that it did not send.
+        """
+        rate = self.deltas_per_second
+        if not rate or not usage.output_tokens:
             return None
         return rate * min(usage.output_tokens, 1 << 53) / self.deltas
 
     def histogram(self, width: int) -> list[int]:
-        """The number of deltas in each of `width` equal parts of the total time."""
+        """Return the number of deltas in each of `width` equal parts of the total time."""
         counts = [0] * width
         for slot, count in enumerate(self._slots):
             share = slot * self._slot_seconds / self.total if count and self.total else 0

@@ -1,5 +1,7 @@
 """A short run of requests that shows whether a server keeps to its dialect. It does no I/O.
 
+The caller does the sending::
+
     battery = Battery(provider)
     for probe in battery.probes():
         result = battery.judge(probe, send(battery.provider, probe.request, probe.stream))

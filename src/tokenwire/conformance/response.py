@@ -32,15 +32,49 @@ def check_response(
     headers: Headers | None = None,
     stream: bool | None = None,
 ) -> list[Departure]:
-    """Every way in which a response departs from its dialect, in shape, vocabulary or order.
+    """Return every way in which a response departs from its dialect, in shape, words or order.
 
-    A response conforms if no departure is a "fault", and an error can conform as well as a reply.
-    Bad bytes never raise. An unknown dialect raises `ValueError`.
+    It does no I/O, and bad bytes never make it raise. A response conforms if no departure is a
+    ``"fault"``, and an error can conform as well as a reply.
 
     Args:
-        body: all of it, decompressed.
-        status, headers: of the HTTP response. A Content-Type is checked if there is one.
-        stream: whether the request asked for a stream. By default either form will do.
+        dialect: The dialect to hold the response to.
+        body: The whole body, decompressed.
+        status: The HTTP status.
+        headers: The HTTP headers. A Content-Type is checked if there is one.
+        stream: Whether the request asked for a stream. By default either form will do.
+
+    Raises:
+        ValueError: The dialect is unknown.
+
+    **Every dialect** needs the right envelope and Content-Type, valid UTF-8 and JSON, no byte order
+    mark, and a blank line after each event. Required fields must be there, and those that carry
+    content, ids and counts must have the right types. An error must have the right shape. There
+    must be a proper ending, with nothing after it. Calls have ids of their own, and their arguments
+    are a JSON object unless the stop reason admits a cut. Each dialect adds rules of its own:
+
+    - ``openai-chat``: There is one id throughout. Choices and calls are numbered from 0. A choice
+      begins with a role and ends with a finish reason. A call's id, type and name come in its first
+      fragment, and its id and name only there. Every event has data, so keep a connection alive
+      with comments.
+    - ``openai-responses``: An item or part is added before its deltas, and keeps its id. Done
+      events equal the deltas, sequence numbers rise, and the last event holds every item as it was
+      streamed. Every event has data.
+    - ``anthropic``: Each event has its name. Blocks are numbered from 0, come one at a time, and
+      get only their own kind of delta.
+    - ``gemini``: Each candidate gets a finish reason, a call has a name, and there is no
+      ``[DONE]``. Every line begins with ``data:`` and a space, since Google's Python client raises
+      even on a comment.
+    - ``ollama``: Times are RFC 3339, arguments are an object, and the last line is marked as done.
+    - ``bedrock``: Checksums and headers are right. A union has one member, a call has its start,
+      and ``metadata`` comes last.
+    - ``cohere``: Content and calls start before their deltas. Calls are numbered from 0, and each
+      is ended.
+    - ``gemini-interactions``: Steps are numbered from 0, get only their own kind of delta, and are
+      stopped before the interaction completes.
+
+    Whatever the decoder would refuse or note is a fault as well. For a dialect that has no rules,
+    such as one of your own, that is the whole check, and a warning says so.
     """
     facts = dialect_named(dialect)
     body = as_bytes(body)

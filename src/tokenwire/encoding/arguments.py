@@ -22,12 +22,14 @@ class Arguments:
         self._is_object: bool | None = None
 
     def write(self, text: str) -> bytes:
+        """Take a delta, and return the bytes to send for it, which may be none."""
         if not self._is_object:
             if self._is_object is None and text.strip():
                 self._is_object = text.lstrip().startswith("{")
             if not self._is_object:
                 return b""
-        if not (text := self._respeller.feed(text)):
+        text = self._respeller.feed(text)
+        if not text:
             return b""
         self._sent.append(text)
         return self._write(text)
@@ -62,6 +64,7 @@ def unusable_text(call: BrokenToolCall) -> str:
 
 
 def contradiction(call: ToolCall | BrokenToolCall) -> MalformedError:
+    """The error for a call that ended as something other than what was written."""
     return MalformedError(f"the source changed its call to {call.name[:64]!r} after it was sent on")
 
 

@@ -1,4 +1,26 @@
-"""Events to response bytes."""
+"""Events to response bytes.
+
+A dialect's writer only knows how to spell things. Whatever has to be decided is decided here, once
+for all dialects. Each block goes one of two ways:
+
+- It *flows*: each delta is written as it comes. That is the usual way in a stream.
+- It is *deferred*: nothing is written until its `BlockEnd`. That is the way of every block of an
+  unstreamed reply, and of a call to a target that takes arguments only whole.
+
+For example, here is one call on its way to two targets::
+
+    event                    anthropic               gemini
+    ToolCallStart            content_block_start
+    ToolCallDelta '{"a":'    content_block_delta
+    ToolCallDelta '1}'       content_block_delta
+    BlockEnd                 content_block_stop      a functionCall with {"a":1}
+
+If `Failed` came in place of the second delta, Anthropic's client would get arguments that do not
+parse and then an error, and Gemini's would get only the error. Neither has a call to run.
+
+Nearly every event is a delta of the same block as the one before. The encoder calls that a *run*,
+and keeps the function that wrote the last delta, so the next one costs a single call.
+"""
 
 import collections
 import math
@@ -53,21 +75,109 @@ _KEY_REFUSED = "the upstream provider refused this gateway's credentials or perm
 
 
 class Encoder:
-    """Writes one response. Send `status` and `headers` with the first bytes that it returns.
+    """Writes events as one HTTP response in a dialect, streamed or not. It does no I/O.
+
+    Give each event to `encode`, down to `Done` or `Failed`, and send on the bytes that it returns.
+    Send `status` and `headers` with the first of those bytes, since they can change until then.
 
     Args:
-        stream: if false, nothing is written until the terminal event.
-        path: of the request, which may call for an envelope other than the usual one.
-        source: the dialect that the events were decoded from. If it is another, signatures,
-            citations, logprobs and opaque blocks would mean nothing here, and are left out.
-        seal: who made the reply. If given, its signatures are not left out but sealed into the
-            target's own signature fields, for `parse_request` to restore on the next turn.
-        request: what the client asked, from `parse_request`. It says how to spell the reply.
-        user_agent: the client's, since clients of one dialect may need different errors.
-        model: replaces the model's name.
-        id: for a reply that has none. Clients take two replies with one id for the same reply.
-        created: the Unix time to report, since there is no clock here.
-        limits: `max_message_size` caps what is held back or kept to be repeated.
+        dialect: The dialect to write.
+        stream: If false, one JSON body is written at the terminal event, and nothing before it.
+        path: The request's path. Bedrock's ``/invoke`` paths get Claude's events in the AWS
+            envelope, and Ollama's ``/api/generate`` gets its own form.
+        source: The dialect that the events were decoded from. Always give it for decoded events,
+            or one vendor's signatures and opaque blocks will go to another's client.
+        seal: Who made the reply. If given, its signatures are not left out, but sealed into the
+            target's own signature fields for `parse_request` to restore on the next turn.
+        request: What the client asked, from `parse_request`. Calls then come back in the form of
+            the tool that it declared, and a Chat client gets usage only if it asked for it.
+        user_agent: The client's. Gemini's error in mid-stream is bare JSON, as Google's clients
+            need, but an event for Vercel's.
+        model: Replaces the model's name.
+        id: The id for a reply that has none. Clients take two replies with one id for the same.
+        created: The Unix time to report, since there is no clock here.
+        limits: Its ``max_message_size`` caps the blocks that wait, or are kept to be repeated.
+
+    Attributes:
+        status: The HTTP status to send.
+        headers: The HTTP headers to send.
+        done: Whether the response has ended. Later events write nothing.
+        error: The `StreamError` that the response ended with, or `None`.
+        stream: Whether the response is a stream.
+        envelope: How a stream's frames are put on the wire, such as SSE.
+        has_usual_form: Whether a source of the same dialect would spell the reply as this does.
+
+    Raises:
+        ValueError: The dialect is unknown.
+        RequestError: The dialect was registered with no writer.
+
+    Example:
+        >>> from tokenwire import Encoder, assistant, events_of
+        >>> encoder = Encoder("gemini")
+        >>> body = b"".join(encoder.encode(event) for event in events_of(assistant("Hi")))
+        >>> encoder.status, encoder.headers, encoder.done
+        (200, {'content-type': 'text/event-stream'}, True)
+        >>> print(body.decode().splitlines()[0])
+        data: {"candidates":[{"content":{"role":"model","parts":[{"text":"Hi"}]},"index":0}]}
+
+    **Order.** Anthropic, Responses, Bedrock, Cohere and Interactions have one open block at a time.
+    Text that is interrupted goes on in a new block. Blocks that arrive inside a call's arguments
+    wait for that call to end, and are not sent if the source fails first.
+
+    **Arguments** go out as strict JSON, with the decoder's repairs written in, and empty ones
+    become ``{}``. A broken call's text stays unparsable: if it would parse, a ``{`` is added. That
+    goes for a call that is open when the stream fails, unless ``error.partial`` shows it whole.
+    If the source changes a call's name or arguments after they were sent on, the response ends
+    in a `MalformedError`.
+
+    **Stop reasons.** A whole reply with none gets the normal one. A pause becomes Anthropic's
+    ``pause_turn``, and elsewhere the word for the token limit. An unstreamed Anthropic or Bedrock
+    reply cannot prove its last call whole under a bad stop reason, so a decoder reads that call as
+    broken. In Responses, a reply with both calls and a refusal reads as ``REFUSAL``.
+
+    ================  =====================  ====================
+    Target            ``LENGTH``             ``REFUSAL``
+    ================  =====================  ====================
+    openai-chat       ``length``             ``content_filter``
+    openai-responses  ``max_output_tokens``  ``content_filter``
+    anthropic         ``max_tokens``         ``refusal``
+    bedrock           ``max_tokens``         ``content_filtered``
+    gemini            ``MAX_TOKENS``         ``SAFETY``
+    ollama            ``length``             ``content_filter``
+    ================  =====================  ====================
+
+    **Usage.** A count that was not reported is left out by Gemini and Ollama. Chat and Responses
+    write 0 for it if there are others, and Anthropic and Bedrock write 0 for the input and output.
+    Those two count the input apart from the cache, so a source that reports more cached tokens than
+    input tokens comes out with the larger figure as its input. The usage of a failed response is
+    never written, and nor are `Unknown` frames.
+
+    **Errors** get the target's own status for their kind, such as 529 for an overloaded Anthropic.
+    A more exact status from the source stays, such as 403, 413 or 504, and a redirect becomes 502.
+    An error status comes with ``x-should-retry``, and with ``retry-after`` and ``retry-after-ms``
+    if there is a delay. In mid-stream the delay goes at the start of the message, or in Gemini's
+    ``retryDelay``. The source's words are passed on unless they are about its credentials, which
+    they may quote. Its code and request id are not. A ``content_filter`` error reads as
+    ``invalid_request`` in Anthropic, Bedrock, Gemini and Ollama. In mid-stream, Ollama's
+    ``invalid_request``, ``not_found`` and ``content_filter`` errors read as ``server``.
+
+    **Between two dialects**, whatever only its own vendor can read is left out: signatures,
+    redacted reasoning, citations, logprobs, opaque blocks (server-run and custom tools, audio),
+    ``extra``, and the vendor's own stop word. Anthropic's thinking gets a stand-in signature, which
+    our own reader takes as none. Gemini is not given the call ids that a decoder invented.
+
+    **Within one dialect** that data is kept, apart from these changes:
+
+    - ``openai-chat``: Reasoning is always ``reasoning_content``, and its signature follows in an
+      entry of its own. Only the answer keeps its logprobs.
+    - ``openai-responses``: Messages and calls get new item ids, and so does streamed reasoning
+      whose id is a repeat. Reasoning becomes one summary part. It is sent when it ends, since only
+      then is the id known that its encrypted content is tied to.
+    - ``anthropic``: A streamed call loses its extra fields, such as ``caller``.
+    - ``bedrock``: Latency is 0. ``additionalModelResponseFields`` and unknown blocks are lost.
+    - ``gemini``: The signature of streamed text follows in an empty part. Logprobs are lost. Of
+      several citations of one kind, the last is kept.
+    - ``ollama``: Logprobs and durations are lost.
     """
 
     def __init__(
@@ -92,15 +202,12 @@ class Encoder:
         self.status = 200
         self.headers = {"content-type": self.envelope.content_type if stream else JSON_TYPE}
         self.done = False
-        """Whether the response has been ended. Later events write nothing."""
         self.error: StreamError | None = None
-        """What it was ended with, unless it ended normally."""
         self._budget = Budget(limits.max_message_size)
         writer = self._writer = target.load_writer()(self.envelope, self._budget, created)
         writer.request, writer.path = request, without_query(path)
         writer.user_agent = user_agent
         self.has_usual_form = writer.has_usual_form
-        """Whether a source of the same dialect would spell the reply as this does."""
         self._sequencer = Sequencer(writer)
         self._model, self._spare_id = model, id
         self._seal = seal
@@ -125,7 +232,14 @@ class Encoder:
         self._run_write: WriteDelta = discard
 
     def encode(self, event: CallEvent) -> bytes:
-        """The bytes that this event adds, which may be none."""
+        """Write one event, and return the bytes to send, which may be none.
+
+        An event that cannot be written does not raise. It ends the response in the dialect's own
+        error, so check `done` and `error` afterwards.
+
+        The events of a client's stream are taken too. A `Restart` begins an unstreamed reply again.
+        It fails a streamed one, since bytes that were sent cannot be taken back.
+        """
         delta: Any = event
         try:
             if type(event) is self._run_type:
@@ -144,7 +258,10 @@ class Encoder:
         return written
 
     def expect_error(self, status: int) -> None:
-        """Take on a failed source's status, before its body has said what went wrong."""
+        """Take on a failed source's status, before its body has said what went wrong.
+
+        :meta private:
+        """
         self.status = error_status(status)
         self.headers = {"content-type": JSON_TYPE}
 
@@ -152,6 +269,8 @@ class Encoder:
         """Take whole frames that are sent as the source wrote them, in place of their events.
 
         Returns those that the client is to get. After this, encode nothing but a `Failed`.
+
+        :meta private:
         """
         if frames:
             self._started = self._wrote = True
@@ -182,7 +301,9 @@ class Encoder:
             return self._fail(event.error)
         if isinstance(event, Restart):
             return self._restart()
-        return self._writer.keep_alive() if isinstance(event, KeepAlive) and self.stream else b""
+        if isinstance(event, KeepAlive) and self.stream:
+            return self._writer.keep_alive()
+        return b""
 
     def _start(
         self, id: str | None = None, model: str | None = None, usage: Usage = NO_USAGE
@@ -239,24 +360,30 @@ class Encoder:
         return self.stream if isinstance(blank, Text) else self._streams_reasoning
 
     def _end(self, key: Key, original: Block) -> bytes:
+        """End a block. If it was deferred, all of it is written now."""
         self._kinds[key[0]].add(type(original))
         blank = self._unended.pop(key, None)
         has_begun = blank is not None
         was_sent = blank is not None and self._flows(blank)
         if is_withdrawn(original):
             return self._withdraw(key, original, was_sent=was_sent)
-        if (block := self._porter.port(int(key[1]), original, has_deltas=has_begun)) is None:
+        block = self._porter.port(int(key[1]), original, has_deltas=has_begun)
+        if block is None:
             return b""
-        if (carrier := self._porter.carrier_for(original)) is None:
+        carrier = self._porter.carrier_for(original)
+        if carrier is None:
             return self._write(key, block, has_begun)
+        # The carrier of a seal goes just before its block, or just after if that is already out.
         choice, index = key
         if was_sent:
             return self._write(key, block, has_begun) + self._write((choice, index + 0.5), carrier)
         return self._write((choice, index - 0.5), carrier) + self._write(key, block, has_begun)
 
     def _write(self, key: Key, block: Block, has_begun: bool = False) -> bytes:
+        """Write whatever of a finished block has not gone out in deltas."""
         if key in self._deferred and is_prose(block):
-            block, has_begun = attrs.evolve(block, text=self._deferred.pop(key).release()), False
+            block = attrs.evolve(block, text=self._deferred.pop(key).release())
+            has_begun = False
         if not self.stream:
             self._budget.keep(block)
             self._blocks[key[0]][key[1]] = block
@@ -324,7 +451,8 @@ class Encoder:
 
     def _check_losses(self, message: Message) -> None:
         if (message.stop_reason or StopReason.STOP) in GOOD_ENDINGS:
-            if (loss := self._porter.fatal_loss()) is not None:
+            loss = self._porter.fatal_loss()
+            if loss is not None:
                 why = f"{loss}, which the client's dialect cannot carry"
                 raise ProviderError(why, should_retry=False, partial=message)
 
@@ -336,6 +464,7 @@ class Encoder:
         return Message(blocks=blocks, raw_stop_reason=word, usage=message.usage, extra=extra)
 
     def _fail(self, error: StreamError) -> bytes:
+        """End the response in an error: a frame if the stream has begun, or else a status."""
         self.done, self.error, self._run_type = True, error, None
         writer = self._writer
         self._budget.refund(math.inf)  # the error must get out, even if it is that this ran out
@@ -390,7 +519,14 @@ def _incomplete(message: Message) -> TruncatedError:
 
 
 def events_of(message: Message, *, delta_size: int | None = None) -> Iterator[Event]:
-    """The events of a response that gives this message, in deltas of at most `delta_size`."""
+    """Yield the events of a response that gives this message, as a decoder would.
+
+    The last is `Done`, or `Failed` if the message is not complete.
+
+    Args:
+        message: The reply, with any alternatives.
+        delta_size: The most characters in one delta. By default each block has one delta.
+    """
 
     def pieces(text: str) -> list[str]:
         size = delta_size or len(text) or 1
@@ -422,7 +558,22 @@ def encode(
     path: str = "",
     delta_size: int | None = None,
 ) -> bytes:
-    """The body of a response that gives this message. The keywords are those of `Encoder`."""
+    """Return the body of a response that gives this message.
+
+    A message that is not complete ends in the dialect's error. For the status and headers too, use
+    an `Encoder`.
+
+    Args:
+        dialect: The dialect to write.
+        message: The reply. Its ``origin`` says whose signatures it holds.
+        stream: If false, the body is one JSON document.
+        path: The request's path, as for `Encoder`.
+        delta_size: The most characters in one delta. By default each block has one delta.
+
+    Raises:
+        ValueError: The dialect is unknown.
+        RequestError: The dialect was registered with no writer.
+    """
     source = message.origin.dialect if message.origin else None
     encoder = Encoder(dialect, stream=stream, path=path, source=source)
     return b"".join(map(encoder.encode, events_of(message, delta_size=delta_size)))

@@ -2,7 +2,7 @@
 
 A vendor wants its reasoning back on the next turn, with its signature. A client of another dialect
 has no place for that, but it does send back whatever it finds in its own signature fields. So we
-write a seal there: base64 that holds who made the turn, and the reasoning as its maker gave it.
+write a seal there: base64 that holds who made the turn, and the reasoning as its maker gave it::
 
     Gemini upstream     functionCall, thoughtSignature "abc"
     Anthropic client    redacted_thinking, data <seal: gemini, call_1 has "abc">; tool_use call_1

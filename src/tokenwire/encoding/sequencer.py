@@ -1,7 +1,29 @@
-"""Blocks, however their deltas interleave, to a writer's open, delta and close.
+"""Puts blocks in an order that the target dialect allows.
 
-A sequential dialect has one open block at a time. Text just closes when another block begins,
-and goes on in a new one. A call cannot be split, so other blocks wait until its arguments are done.
+A source may interleave the deltas of its blocks, as Chat does with parallel calls. A *sequential*
+target, such as Anthropic, has only one block open at a time. So when a delta comes for another
+block, the sequencer looks at the one that is open:
+
+- Text or reasoning is closed. If more of it comes, that goes in a new block.
+- A call whose arguments are not yet a whole object cannot be closed, since a call cannot be split
+  in two. The newcomer *waits* until the source ends that call, and later blocks wait behind it.
+- A call whose arguments are whole is closed early. Chat does not end a call until the reply ends,
+  so otherwise no call but the first would stream. We remember what was sent, and if the source
+  ends the call as anything else, the response fails: the client has a call that was never made.
+
+Here two calls interleave::
+
+    from the source      to the writer                           waiting
+    text "On it."        open text, "On it."
+    call A '{"x":'       close text, open A, '{"x":'
+    call B '{"y":2}'                                             B
+    call A '1}'          '1}'                                    B
+    end of A             close A, open B, '{"y":2}'
+    end of B             close B
+
+So a block is in at most one of three places: `_open`, `_waiting` or `_closed_calls`. What waits
+counts against the budget, so a call that never ends cannot make us keep a reply of any size. With
+a target that is not sequential, any number of blocks are open, and nothing waits or closes early.
 """
 
 import collections
@@ -28,33 +50,40 @@ class Deferred:
         self._size = budget.keep(blank)
 
     def write(self, text: str) -> bytes:
+        """Keep a delta. This stands in for a writer's function, so it returns no bytes."""
         self._size += self._budget.keep(text)
         self._pieces.append(text)
         return b""
 
     def end(self, block: Block) -> None:
+        """Keep the finished block, whose end came while it waited."""
         self._size += self._budget.keep(block)
         self.ending = block
         if isinstance(block, ToolCall):
             self.blank = blank_of(block)  # the rest of its name may have come since
 
     def release(self) -> str:
-        """The text of its deltas."""
+        """Give back its share of the budget, and return the text of its deltas."""
         self._budget.refund(self._size)
         return "".join(self._pieces)
 
 
 class _Open(NamedTuple):
+    """A block that the writer has opened. Only a call has `arguments`."""
+
     blank: Streamed
     write: WriteDelta
     arguments: Arguments | None
 
 
 def discard(text: str) -> bytes:
+    """Stands in for a writer's function where deltas are not to be written."""
     return b""
 
 
 class Sequencer:
+    """Calls one writer's `open` and `close` in an order that its dialect allows."""
+
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         self._open: dict[Key, _Open] = {}
@@ -63,7 +92,11 @@ class Sequencer:
         """The name and arguments of each call that was closed before the source ended it."""
 
     def flow(self, key: Key, blank: Streamed) -> tuple[bytes, WriteDelta]:
-        """Open a block, or go on with it. The function is good until the next `flow` or `end`."""
+        """Open a block, or go on with it.
+
+        Returns the bytes that open it, if any, and the function that takes its deltas. That
+        function is good until the next `flow` or `end`.
+        """
         if key in self._open:
             return b"", self._open[key].write
         if key in self._closed_calls:
@@ -73,7 +106,7 @@ class Sequencer:
         return self._begin(key, blank)
 
     def end(self, key: Key, block: Block) -> bytes:
-        """End a block, whose text has gone through `flow`.
+        """End a block whose text has gone through `flow`, and write any that waited for it.
 
         Raises `MalformedError` if it contradicts what has been written.
         """
@@ -84,20 +117,12 @@ class Sequencer:
             return b""
         if key not in self._open:
             if key not in self._waiting and _is_only_text(block):
-                return b""
+                return b""  # it was closed to make way, and has nothing to add
             if self._must_wait():
                 self._wait(key, None).end(block)
                 return b""
-        written = [self._end(key, block)]
-        while self._waiting and not any(opened.arguments for opened in self._open.values()):
-            key, deferred = self._waiting.popitem(last=False)
-            text = deferred.release()
-            if deferred.blank is not None:
-                opening, write = self._begin(key, deferred.blank)
-                written += [opening, write(text) if text else b""]
-            if deferred.ending is not None:
-                written.append(self._end(key, deferred.ending))
-        return b"".join(written)
+        written = self._end(key, block)
+        return written + self._write_waiting() if self._waiting else written
 
     def is_open(self, key: Key) -> bool:
         """Whether the writer has opened this block, and not yet closed it."""
@@ -112,17 +137,35 @@ class Sequencer:
         )
 
     def _must_wait(self) -> bool:
-        return bool(self._waiting) or (
-            self._writer.sequential
-            and any(o.arguments and o.arguments.value() is None for o in self._open.values())
-        )
+        """Whether a new block has to wait, behind others or for the rest of a call."""
+        if self._waiting:
+            return True
+        if self._writer.sequential:
+            for opened in self._open.values():
+                if opened.arguments and opened.arguments.value() is None:
+                    return True
+        return False
 
     def _wait(self, key: Key, blank: Streamed | None) -> Deferred:
         if key not in self._waiting:
             self._waiting[key] = Deferred(self._writer.budget, blank)
         return self._waiting[key]
 
+    def _write_waiting(self) -> bytes:
+        """Write the blocks that waited, in order, until one of them is a call that stays open."""
+        written = []
+        while self._waiting and not any(opened.arguments for opened in self._open.values()):
+            key, deferred = self._waiting.popitem(last=False)
+            text = deferred.release()
+            if deferred.blank is not None:
+                opening, write = self._begin(key, deferred.blank)
+                written += [opening, write(text) if text else b""]
+            if deferred.ending is not None:
+                written.append(self._end(key, deferred.ending))
+        return b"".join(written)
+
     def _make_way(self) -> bytes:
+        """Close the open block, if the target cannot have a second beside it."""
         if not (self._writer.sequential and self._open):
             return b""
         key, opened = self._open.popitem()
@@ -133,15 +176,19 @@ class Sequencer:
     def _begin(self, key: Key, blank: Streamed) -> tuple[bytes, WriteDelta]:
         closing = self._make_way()
         opening, write = self._writer.open(blank, key[0])
-        arguments = Arguments(write) if isinstance(blank, ToolCall) else None
-        opened = self._open[key] = _Open(blank, arguments.write if arguments else write, arguments)
-        return closing + opening, opened.write
+        arguments = None
+        if isinstance(blank, ToolCall):
+            arguments = Arguments(write)
+            write = arguments.write
+        self._open[key] = _Open(blank, write, arguments)
+        return closing + opening, write
 
     def _end(self, key: Key, block: Block) -> bytes:
         written = b""
         if key not in self._open:
             if not is_prose(block):
                 return self._make_way() + self._writer.whole(block, key[0])
+            # It has a signature or citations, which need an open block to go in.
             written, _ = self._begin(key, blank_of(block))
         blank, _, arguments = self._open[key]
         if isinstance(block, ToolCall) and isinstance(blank, ToolCall) and block.name != blank.name:
@@ -166,6 +213,6 @@ def blank_of(block: Text | Reasoning | ToolCall | BrokenToolCall) -> Streamed:
 
 def _is_only_text(block: Block) -> bool:
     """Whether a block's ending says nothing that its deltas did not."""
-    return is_prose(block) and not (
-        block.signature or (isinstance(block, Text) and block.citations)
-    )
+    if not is_prose(block) or block.signature:
+        return False
+    return not (isinstance(block, Text) and block.citations)

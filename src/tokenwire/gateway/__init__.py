@@ -1,1 +1,1 @@
-"""The serving side: reading the requests that clients send."""
+"""The serving side, with no I/O: reading a client's request, and relaying it to any upstream."""

@@ -74,13 +74,15 @@ def own_answer(
             if endpoint.method == method and (
                 endpoint.header is None or endpoint.header in headers
             ):
-                if found := re.search(f"(?:{endpoint.path})/?$", path):
+                found = re.search(f"(?:{endpoint.path})/?$", path)
+                if found:
                     fitting.append((endpoint, found))
     if not fitting:
         return None
     # The one that explains most of the path is meant.
     endpoint, found = min(fitting, key=lambda each: each[1].start())
-    if named := found.groupdict().get("model"):
+    named = found.groupdict().get("model")
+    if named:
         models = [unquote(named)]
     answer = endpoint.answer(Facts(models, _estimated_tokens(body)))
     return Answer(200, {"content-type": JSON_TYPE}, dumps(answer))

@@ -35,21 +35,41 @@ def parse_request(
     headers: Mapping[str, str] | Iterable[tuple[str, str]] | None = None,
     provider: str | None = None,
 ) -> Request:
-    """The inverse of `Provider.build`. Fields that we do not model are kept in `Request.extra`.
+    """Read a request in a vendor's dialect, and return it as a `Request`.
 
-    `path` is the URL's path as it was sent, where some dialects name the model and ask for a
-    stream. Of `headers`, only those that the dialect defines are kept, and never a credential.
-    `provider` says whose signatures the history holds. By default it is the dialect's own vendor.
-    A turn with signatures that a gateway sealed gets its real maker's back.
+    This is the inverse of `Provider.build`. Use it in a server, or to load message dicts that you
+    already have. Fields that tokenwire does not model are kept in ``Request.extra``. A turn whose
+    signatures a gateway sealed gets its real maker's back.
 
-    Raises `RequestError`, naming the place, for a request that is not well formed.
+    Args:
+        dialect: The dialect that the request is in.
+        body: The request's JSON, as a dict, bytes or text.
+        path: The URL's path as it was sent, still percent-encoded. Gemini, Bedrock and Vertex name
+            the model there, and say there whether to stream.
+        headers: The request's headers. Only those that the dialect defines are kept, such as
+            ``anthropic-beta``, and never a credential.
+        provider: Whose signatures and stored state the request holds. By default they are those of
+            the dialect's own vendor.
+
+    Raises:
+        RequestError: The dialect is unknown, or the request is not well formed. The message names
+            the place.
+
+    Example:
+        >>> from tokenwire import parse_request
+        >>> body = {"contents": [{"parts": [{"text": "Hi"}]}]}
+        >>> path = "/v1beta/models/gemini-3-pro:streamGenerateContent"
+        >>> request = parse_request("gemini", body, path=path)
+        >>> request.model, request.streamed, request.messages[0].text
+        ('gemini-3-pro', True, 'Hi')
     """
     try:
         facts = dialect_named(dialect)
     except ValueError as unknown:
         raise RequestError(str(unknown)) from None
-    if provider is not None and (vendor := vendor_named(provider)) is not None:
-        provider = vendor.name
+    vendor = None if provider is None else vendor_named(provider)
+    if vendor is not None:
+        provider = vendor.name  # the name may have been an alias
     request = _parse_body(facts, body, Origin(dialect, provider))
     path = (path or "").partition("?")[0]  # the query may hold a key
     if len(path) > _LONGEST_PATH:

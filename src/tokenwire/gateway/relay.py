@@ -1,11 +1,19 @@
 """One exchange of a gateway: a client's request in any dialect, answered by any upstream.
 
+::
+
     client's request --parse--> Request --route, build--> Call --> upstream
     client's response <--write-- events of the Call <-------------+
 
 The response is held back until the upstream has given content. Until then nothing is promised, so
 a failed attempt can be made again unseen, and the last failure can still have its own status.
-Once bytes are out there are no more retries, and a failure ends the stream in the client's error.
+Once bytes are out there are no more retries, and a failure ends the stream in the client's error::
+
+    the upstream                      the client gets
+    attempt 1: status 429             nothing
+    attempt 2: status 200, a start    nothing yet
+               the text "Par"         status 200, the start, "Par"
+               the connection drops   its dialect's error frame
 """
 
 import re
@@ -46,17 +54,14 @@ _is_worth_passing = re.compile("^(x-)?request-id$|ratelimit").search
 
 
 class RelayOptions(TypedDict, total=False):
-    """The keywords of a `Relay` that are the same for every exchange."""
+    """The keywords of a `Relay` that are the same for every exchange. `Relay` describes them."""
 
     store: ReasoningStore | None
-    """Remembers reasoning for clients that cannot send it back."""
     rewrite: Callable[[Request], Request] | None
-    """Changes each request before it is routed. It may raise `RequestError` to refuse one."""
     retry: Retry
     timeouts: Timeouts
     limits: Limits
     record: Recorder | None
-    """Is given the upstream's side of each exchange."""
 
 
 class _TappedCall(Call):
@@ -70,19 +75,94 @@ class _TappedCall(Call):
 
 
 class Relay:
-    """Turns one HTTP request from a client into a `Call`, and that call's events into a response.
+    """One exchange of a gateway, with no I/O. It answers a client of any dialect from any upstream.
 
-    If `call` is `None`, send `status`, `headers` and `answer`, and the exchange is over. Otherwise
-    drive `call` as any other, and give its events to `write`. A bad request never raises: it is
-    answered with an error in the client's own dialect.
+    Make one for each HTTP request. If `call` is `None`, send `status`, `headers` and `answer`, and
+    the exchange is over. Otherwise drive `call` like any other `Call`, give the events of each
+    report to `write`, and send on what that returns until `done`. If the client leaves, close the
+    upstream's connection and call `abort`.
+
+    A bad request never raises: it is answered with an error in the client's own dialect. A relay
+    does not check who is calling.
 
     Args:
-        upstream: a provider, whose model replaces the client's; or a router, to choose by model.
-        path: with its query, and still percent-encoded.
-        body: or the error to refuse the request with, if you have chosen not to read it.
-        now: the time on the clock that will be given to `call`.
-        created: the Unix time to report in the reply.
-        caller: who is asking, for the `store`. By default it is the key that the client sent.
+        upstream: A `Provider`, whose model replaces the client's if it has one. Or a `Router`,
+            with which a client names ``name``, ``name/model``, or the model of one of its
+            providers. The router's built-in providers are never served.
+        method: The request's method.
+        path: The request's path, with its query and still percent-encoded.
+        headers: The request's headers. None goes upstream, but ``anthropic-beta`` reaches Claude.
+        body: The request's body, or an error to refuse it with if you have chosen not to read it.
+        now: The time on the clock that will be given to `call`.
+        created: The Unix time to report in the reply.
+        caller: Who is asking, for the ``store``. By default it is the key that the client sent.
+
+    Keyword Args:
+        store: A `ReasoningStore`, for clients that cannot send reasoning back.
+        rewrite: A function that returns each `Request`, changed or not, before it is routed. It
+            may raise `RequestError` to refuse one.
+        retry: The `Retry` policy of the call upstream.
+        timeouts: The `Timeouts` of the call upstream.
+        limits: The `Limits` on the upstream's response.
+        record: A `Recorder`, which is given the upstream's side of the exchange.
+
+    Attributes:
+        status: The HTTP status. Send it with the first bytes, since it can change until then.
+        headers: The HTTP headers to send with `status`.
+        answer: The whole body, if there is no `call`.
+        done: Whether the response has ended.
+        error: Once `done`, why the client did not get a whole reply, or `None`. The upstream's
+            words about its key are here, and are not sent to the client.
+        dialect: The client's dialect, or `None` if the path does not ask for a reply.
+        provider: Where the request was routed, with the model that was asked for, or `None`.
+        dropped: The settings that the upstream could not take, and so were left out or changed.
+        seconds_to_first_byte: How long the response took to begin, or `None` if no reply began.
+        seconds: How long the exchange took, once `done`.
+
+    Example:
+        An Ollama client is answered by an upstream that speaks Chat Completions.
+
+        >>> from tokenwire import Relay, assistant, encode, provider
+        >>> upstream = provider("vllm/my-model", base_url="http://127.0.0.1:8000/v1")
+        >>> body = b'{"model": "any", "messages": [{"role": "user", "content": "Hi"}]}'
+        >>> relay = Relay(upstream, "POST", "/api/chat", {}, body)
+        >>> relay.call.next_action(0).request.url
+        'http://127.0.0.1:8000/v1/chat/completions'
+        >>> relay.call.response(200, {}, 0)
+        []
+        >>> events = relay.call.data(encode("openai-chat", assistant("Hello")), 0)
+        >>> b'"content":"Hello"' in relay.write(events, 0)
+        True
+        >>> relay.status, relay.done, relay.error
+        (200, True, None)
+
+    **Paths.** The end of the path says which dialect the client speaks, so any prefix will do.
+
+    - OpenAI: ``/chat/completions`` and ``/responses``; ``/models``, ``/responses/input_tokens``.
+    - Anthropic: ``/v1/messages``, and its Bedrock and Vertex paths; ``/v1/models``,
+      ``/v1/messages/count_tokens``.
+    - Gemini: ``:generateContent``, ``:streamGenerateContent?alt=sse`` and ``/interactions``;
+      ``/models``, ``:countTokens``.
+    - Ollama: ``/api/chat`` and ``/api/generate``; ``/api/tags``, ``/api/show``, ``/api/version``.
+    - Bedrock: ``/converse`` and ``/converse-stream``; ``/count-tokens``.
+    - Cohere: ``/v2/chat``.
+
+    Those after a semicolon are answered with no call. A token count is an estimate: a token for
+    each 3.5 bytes of the body, and 1,600 for each attachment. It errs high on prose, so an agent
+    compacts a little early.
+
+    **Seals.** A vendor's signed reasoning is sealed into a field that the client sends back.
+
+    - Anthropic and Bedrock: the signature of thinking. A signed call's is in redacted thinking
+      beside it.
+    - Responses: ``encrypted_content``.
+    - Gemini: ``thoughtSignature``, of both the thought and the first call after it.
+    - Chat: ``reasoning_details``, and ``extra_content`` of the first call after it.
+
+    A seal is base64 of the reasoning's text, its signature, and who made it. It is not encrypted,
+    and it is not trusted: a signature goes only to the vendor that the seal names, and a damaged
+    seal is ignored. Within one dialect there are no seals, unless a router has two vendors that
+    speak it.
     """
 
     def __init__(
@@ -100,22 +180,14 @@ class Relay:
     ) -> None:
         self.status = 200
         self.headers: dict[str, str] = {}
-        """Send these and `status` with the first bytes. They can change until then."""
         self.answer = b""
-        """The whole body, if there is no `call`."""
         self.done = False
-        """Whether the response has ended."""
         self.error: TokenwireError | None = None
-        """The verdict, once `done`: why the client did not get a whole reply, or `None`."""
         self.dialect: str | None = None
-        """The client's."""
         self.provider: Provider | None = None
-        """Where the request was routed, with the model that was asked for."""
         self.dropped: tuple[str, ...] = ()
-        """What the upstream could not take, and so was left out or changed."""
         self.seconds_to_first_byte: float | None = None
         self.seconds = 0.0
-        """How long the exchange took, once `done`."""
         self._call: _TappedCall | None = None
         self._path = path
         self._began_at = now
@@ -143,7 +215,11 @@ class Relay:
 
     @property
     def usage(self) -> Usage:
-        """What the upstream has reported so far, over all attempts."""
+        """What the upstream has reported so far, over all attempts.
+
+        A count that was not reported is `None`. Chat servers mostly report usage last, so a cut
+        stream may have cost more than this shows.
+        """
         return NO_USAGE if self._call is None else self._call.usage
 
     @property
@@ -152,7 +228,12 @@ class Relay:
         return NOTHING_ARRIVED if self._call is None else self._call.partial
 
     def write(self, events: Sequence[CallEvent], now: float) -> bytes:
-        """Take all the events of one of the call's reports, and return the bytes to send on."""
+        """Take the events of one report to `call`, and return the bytes to send on.
+
+        Give all the events of a report together, and call this even if there were none. Nothing is
+        returned until the upstream has given content, has failed for good, or is still sending
+        keep-alives after 10 seconds. Stop driving the call once `done` is true.
+        """
         call = self._call
         if call is None or self.done:
             return b""
@@ -167,7 +248,11 @@ class Relay:
         return data
 
     def abort(self, reason: str, now: float) -> bytes:
-        """End early, as when the client has left. Returns the bytes of an error that says why."""
+        """End the exchange early, as when the client has left or the server is shutting down.
+
+        Returns the bytes of an error that gives `reason`, for a client that is still there. Once
+        `done` is true it does nothing, so it is safe in a ``finally``.
+        """
         if self._call is None or self.done:
             return b""
         self._call.abandon(now)
@@ -199,7 +284,8 @@ class Relay:
             return
         self.dialect = dialect.name
         request = parse_request(dialect.name, body, path=path, headers=headers)
-        if (rewrite := self._options.get("rewrite")) is not None:
+        rewrite = self._options.get("rewrite")
+        if rewrite is not None:
             request = rewrite(request)
         provider = self.provider = upstreams.serving(request.model)
         if provider is None:
@@ -208,10 +294,11 @@ class Relay:
         # A vendor's own signatures can go to the client only if they could be no other's.
         is_native = dialect_named(provider.dialect).family == dialect.family
         self._is_sealed = not is_native or len(upstreams.signers_in(dialect.family)) > 1
+        store = self._options.get("store")
         if not self._is_sealed:
             request = _with_turns(request, lambda turn: _made_by(provider, turn))
             request = attrs.evolve(request, origin=Origin(dialect.name, provider.owner))
-        elif (store := self._options.get("store")) is not None:
+        elif store is not None:
             if caller is None:
                 caller = "\n".join(keys_shown(path, headers))
             request = self._with_recalled_turns(request, store, caller)
@@ -231,10 +318,9 @@ class Relay:
 
     def _prepare_call(self, dialect: Dialect, provider: Provider) -> None:
         options = self._options
-        reads_calls = provider.markup is not None and provider.markup.format not in (
-            "think",
-            "none",
-        )
+        # Calls that are taken out of the text change the reply, so its own bytes cannot go on.
+        markup_format = "none" if provider.markup is None else provider.markup.format
+        reads_calls = markup_format not in ("think", "none")
         may_pass = not self._is_sealed and provider.dialect == dialect.name and not reads_calls
         call = self._call = _TappedCall(
             provider,
@@ -250,7 +336,6 @@ class Relay:
         call.arrived = []
         self._may_pass = may_pass and not call.renames_tools
         self.dropped = call.prepare().dropped
-        self._client_dialect = dialect.name
         self._maker = Origin(provider.dialect, provider.owner, asked_model=provider.model)
         self._encoder = self._new_encoder(stream=bool(self._request.streamed))
 
@@ -261,8 +346,9 @@ class Relay:
     # The response
 
     def _new_encoder(self, *, stream: bool) -> Encoder:
+        assert self.dialect is not None  # there is a call, so the path named a dialect
         return Encoder(
-            self._client_dialect,
+            self.dialect,
             stream=stream,
             path=self._path,
             source=self._maker.dialect,
@@ -277,6 +363,7 @@ class Relay:
     def _hold_or_begin(
         self, call: Call, chunk: bytes, events: Sequence[CallEvent], now: float
     ) -> bytes:
+        """Write to the held response, and return all of it if the time has come to begin."""
         assert self._held is not None
         kinds = set(map(type, events))
         if Retrying in kinds:
@@ -289,7 +376,8 @@ class Relay:
             if call.decoder is None:
                 return b""
             self._forwarder = Forwarder(call.decoder, self._encoder, may_pass=self._may_pass)
-        if data := self._forwarder.write(chunk, events):
+        data = self._forwarder.write(chunk, events)
+        if data:
             self._held.append(data)
         if self._encoder.error is not None:
             return self._fail_with_status(self._encoder.error)

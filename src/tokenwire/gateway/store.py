@@ -38,9 +38,17 @@ class _Shelf:
 
 
 class ReasoningStore:
-    """A bounded, in-memory record of replies with reasoning. Any threads may share it.
+    """A gateway's memory of reasoning, for clients that have no field in which to send it back.
 
-    It holds about `max_bytes` at most, and forgets first what has not been used of late.
+    Give one to every `Relay` as ``store``. Any threads may share it, but it is in one process's
+    memory. It is used only between dialects, where there would be seals.
+
+    Each reply is filed under a digest of the caller, the whole conversation before it, and what the
+    reply showed. If two different replies fit a request it gives neither, so one caller never gets
+    another's. Gemini's signature on plain text, which Gemini does not require, survives only here.
+
+    Args:
+        max_bytes: About the most that it holds. It first forgets what has not been used of late.
     """
 
     def __init__(self, max_bytes: int = 64 << 20) -> None:
@@ -52,7 +60,10 @@ class ReasoningStore:
         self._recent_size = 0
 
     def keep(self, key: bytes, reply: Message) -> None:
-        """File a reply. Even one with no reasoning is noted, since another may look like it."""
+        """File a reply under the digest of its conversation. `Relay` calls this.
+
+        Even a reply with no reasoning is noted, since another may look like it.
+        """
         reply = Message(blocks=reply.blocks, origin=reply.origin, model=reply.model)
         has_more = reply.signatures or any(isinstance(b, Reasoning) for b in reply.blocks)
         size = _ENTRY_BYTES + (len(dumps(to_json(reply))) if has_more else 0)
@@ -66,8 +77,12 @@ class ReasoningStore:
         self._count(size)
 
     def recall(self, key: bytes, echo: Message) -> Message:
-        """The reply that a client's turn is an echo of, or that turn if this is not certain."""
-        if (shelf := self._used(key)) is None:
+        """Return the reply that a client's turn is an echo of. `Relay` calls this.
+
+        If that is not certain, the turn itself is returned.
+        """
+        shelf = self._used(key)
+        if shelf is None:
             return echo
         ids = _call_ids(echo)
         if all(id.startswith(INVENTED_ID_PREFIX) for id in ids):  # the client keeps no ids
@@ -86,11 +101,13 @@ class ReasoningStore:
 
     def _used(self, key: bytes) -> _Shelf | None:
         shelf = self._recent.get(key)
-        if shelf is None and (shelf := self._older.get(key)) is not None:
-            if shelf.size > self._half:
-                return None  # one conversation must not keep the store for ever
-            shelf = self._recent.setdefault(key, shelf)
-            self._count(shelf.size)
+        if shelf is not None:
+            return shelf
+        shelf = self._older.get(key)
+        if shelf is None or shelf.size > self._half:  # one conversation must not keep the store
+            return None
+        shelf = self._recent.setdefault(key, shelf)
+        self._count(shelf.size)
         return shelf
 
     def _count(self, size: int) -> None:

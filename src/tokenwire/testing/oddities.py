@@ -32,7 +32,26 @@ def _changes(dialect: str) -> dict[str, Oddity]:
 
 
 def oddity_names(dialect: str) -> list[str]:
-    """The oddities that a dialect's streams may show, in the order that they are applied."""
+    """Return the oddities that a dialect's streams may show, in the order that they are applied.
+
+    Oddities are the liberties that servers, proxies and the SSE standard take or allow. None of
+    them changes what a stream means. Across all dialects they are:
+
+    - JSON: ``ascii_escapes``, ``spaced_json``, ``padding``, ``null_fields``, ``split_surrogates``.
+    - Framing: ``crlf``, ``bare_cr``, ``bom``, ``comments``, ``no_space_after_colon``,
+      ``no_event_names``, ``multiline_data``, ``no_final_blank_line``, ``json_array``,
+      ``aws_chunks``.
+    - Extra frames: ``pings``, ``unknown_event``, ``filter_chunk``, ``done_marker``.
+    - Calls: ``empty_arguments``, ``repeated_call_ids``, ``interleaved_calls``, ``no_call_index``,
+      ``call_index_always_zero``, ``call_index_from_one``, ``stop_with_calls``.
+    - Reasoning: ``reasoning_field``, ``mirrored_reasoning``, ``one_content_index``.
+    - Endings: ``content_with_ending``, ``empty_finish_reason``, ``no_done_marker``, ``no_deltas``,
+      ``empty_snapshot``.
+    - Usage: ``usage_with_ending``, ``usage_on_every_chunk``, ``input_usage_only_at_start``.
+
+    A registered dialect with no ``samples`` has only ``padding``, and the ways that its envelope
+    can be spelled.
+    """
     envelopes, samples = dialect_named(dialect).envelopes, samples_of(dialect)
     if envelopes[0] not in (SSE, NDJSON, AWS_FRAMES):
         return []  # there is no telling how to take it apart
@@ -115,7 +134,11 @@ def _spell(envelope: Envelope, payloads: list[tuple[str, bytes]], style: Collect
         return b"".join(envelope.frame(text, name) for name, text in payloads)
     if "json_array" in style:
         return b"[" + b"\n,\r\n".join(text for _, text in payloads) + b"\n]"
-    end = b"\r\n" if "crlf" in style else b"\r" if "bare_cr" in style else b"\n"
+    end = b"\n"
+    if "crlf" in style:
+        end = b"\r\n"
+    elif "bare_cr" in style:
+        end = b"\r"
     last = b"" if "no_final_blank_line" in style else end
     if envelope is NDJSON:
         return end.join(text for _, text in payloads) + last

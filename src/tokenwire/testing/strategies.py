@@ -1,4 +1,8 @@
-"""Hypothesis strategies. Each shrinks towards the plainest value: no blocks, no oddities."""
+"""Hypothesis strategies for messages, streams, splits, cuts and faults.
+
+They need the ``testing`` extra. Each shrinks towards its plainest value, such as a message with no
+blocks or a stream with no oddities.
+"""
 
 import base64
 import itertools
@@ -57,7 +61,7 @@ def texts() -> st.SearchStrategy[str]:
 
 
 def arguments() -> st.SearchStrategy[JSONObject]:
-    """The arguments of a tool call."""
+    """The arguments of a tool call, which are small JSON objects with awkward text in them."""
     return _arguments
 
 
@@ -165,7 +169,14 @@ def _stop_word(dialect: str, reason: StopReason) -> str:
 
 @attrs.frozen
 class Stream:
-    """A valid streamed body, the message that it stands for, and the oddities that it shows."""
+    """A valid streamed response, as `streams` draws it.
+
+    Attributes:
+        dialect: The dialect that it is in.
+        body: Its bytes.
+        message: The message that it stands for.
+        oddities: The names of the oddities that it shows.
+    """
 
     dialect: str
     body: bytes
@@ -176,9 +187,18 @@ class Stream:
 def streams(
     dialect: str | None = None, *, oddities: Collection[str] | None = None
 ) -> st.SearchStrategy[Stream]:
-    """Valid streams in a dialect, or in any that has samples. `oddities` limits which appear."""
+    """Valid streams, each a `Stream`, with the oddities of real servers.
+
+    Args:
+        dialect: The dialect to write. By default it is any that has ``samples``.
+        oddities: Those that may appear, if your code meets only some. See `oddity_names`.
+
+    Raises:
+        ValueError: An oddity is unknown.
+    """
     known = dict.fromkeys(itertools.chain(*map(oddity_names, dialect_names())))
-    if unknown := set(oddities or ()) - known.keys():
+    unknown = set(oddities or ()) - known.keys()
+    if unknown:
         raise ValueError(f"unknown oddity {min(unknown)!r}; known: {', '.join(known)}")
     dialects = [dialect] if dialect else [each.name for each in all_dialects() if each.samples]
     return st.one_of([_streams(name, oddities) for name in dialects])
@@ -198,7 +218,7 @@ def _streams(draw: st.DrawFn, dialect: str, allowed: Collection[str] | None) -> 
 
 
 def chunkings(body: bytes) -> st.SearchStrategy[list[bytes]]:
-    """Ways that a network could split a body: at a few places, or into pieces of one size."""
+    """Lists of chunks that join to the body, split at a few places or into pieces of one size."""
     size = len(body)
     if size < 2:
         return st.just(split_at(body, ()))

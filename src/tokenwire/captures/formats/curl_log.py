@@ -110,7 +110,8 @@ def _lines_without_meter(source: Source, max_bytes: int) -> Iterator[bytes]:
     """The meter's width depends on curl's version. It is first drawn before any of the body."""
     meter = None
     while line := source.readline(max_bytes):
-        if meter is None and (first := _first_meter(line)):
+        first = _first_meter(line) if meter is None else None
+        if first:
             meter = re.compile(_METER % str(len(first[1])).encode())
         yield meter.sub(b"", line) if meter else line
 

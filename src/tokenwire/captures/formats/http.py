@@ -41,10 +41,12 @@ def read_http(source: Source, max_bytes: int) -> Iterator[CapturedResponse]:
         if headers is None:
             yield no_response(request, Ending("cut", "the file stops inside an HTTP head"))
             return
-        if sent := request_line(first):
+        sent = request_line(first)
+        if sent:
             request = request_of(sent, headers, _request_body(source, headers, max_bytes))
             continue
-        if (line := status_line(first)) is None:
+        line = status_line(first)
+        if line is None:
             raise FormatError(f"expected an HTTP status line, found {first[:60]!r}")
         status = int(line[1])
         if _is_preamble(status, headers, source):
@@ -93,7 +95,8 @@ def request_of(
 def _request_body(source: Source, headers: dict[str, str], max_bytes: int) -> bytes:
     too_large = FormatError(f"a request's body is over {max_bytes:,} bytes (max_bytes)")
     if "chunked" not in headers.get("transfer-encoding", "").lower():
-        if (length := _length(headers) or 0) > max_bytes:
+        length = _length(headers) or 0
+        if length > max_bytes:
             raise too_large
         return source.read(length)
     body = bytearray()
@@ -158,9 +161,11 @@ def _until_next_head(source: Source) -> Iterator[Chunk]:
     undecided = b""
     while piece := source.take():
         data = undecided + piece
-        if found := _next_head(data):
+        found = _next_head(data)
+        if found:
             end = found.start()
-            if sent := _request_before(data, max(end - _LINE_BYTES, 0), end):
+            sent = _request_before(data, max(end - _LINE_BYTES, 0), end)
+            if sent:
                 end = sent.start()
             source.put_back(data[end:])
             if end:

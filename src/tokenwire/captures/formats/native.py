@@ -40,7 +40,8 @@ class _Demultiplexer:
     def attempts(self) -> Iterator[Iterator[AnyRecord]]:
         while True:
             if not self._waiting:
-                if (first := next(self._lines, None)) is None:
+                first = next(self._lines, None)
+                if first is None:
                     return
                 yield self._records(self._waiting.popleft(), first[1])
             else:
@@ -49,7 +50,8 @@ class _Demultiplexer:
     def _records(self, wanted: _Attempt, first: AnyRecord | None) -> Iterator[AnyRecord]:
         if first is not None:
             yield first
-        if (spool := self._spool) is not None:
+        spool = self._spool
+        if spool is not None:
             for position in wanted.spooled:
                 spool.seek(position)
                 yield _parse(spool.readline())
@@ -90,7 +92,8 @@ class _Demultiplexer:
             if type(record) is Begin:
                 self._open[record.id] = _Attempt()
                 self._waiting.append(self._open[record.id])
-            if (attempt := self._open.get(record.id)) is None:
+            attempt = self._open.get(record.id)
+            if attempt is None:
                 raise FormatError(f"line {number} of the capture belongs to no open request")
             if type(record) is End:
                 del self._open[record.id]
@@ -98,7 +101,8 @@ class _Demultiplexer:
 
     def _is_header(self, line: bytes) -> bool:
         """Captures may be joined with `cat`, so a header can come anywhere, even after a cut."""
-        if found := _find_header(line):
+        found = _find_header(line)
+        if found:
             with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
                 version = msgspec.json.decode(found[0], type=Header).tokenwire_capture
                 if version != FORMAT_VERSION:

@@ -29,7 +29,9 @@ class Carrier(Record):
 
     @property
     def content(self) -> bytes:
-        return self.base64 or b"" if self.text is None else self.text.encode()
+        if self.text is not None:
+            return self.text.encode()
+        return self.base64 or b""
 
     def carry(self, content: bytes) -> None:
         try:

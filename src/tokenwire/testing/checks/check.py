@@ -30,7 +30,10 @@ _SAMPLES = (
 
 
 class Chunks:
-    """A body's chunks, once through, for `for` or `async for`."""
+    """What `check_parser` gives a parser, which is a body's chunks for ``for`` or ``async for``.
+
+    It can be gone through once. Make one from a finding's ``chunks`` to repeat that finding.
+    """
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._rest = iter(chunks)
@@ -63,18 +66,50 @@ def check_parser(
     json: File | None = None,
     junit: File | None = None,
 ) -> int:
-    """Check that no split changes what `parse` returns, and that a cut makes it raise.
+    """Check that no split changes what a parser returns, and that a cut makes it raise.
 
-    `parse` may be sync or async, and a function or a generator. Returns the number of trials.
-    Raises `CheckFailed` with a finding of each kind, or `ValueError` if nothing can be checked.
+    A cut after the vendor's proof of completion may do either. Results are compared with ``==``, so
+    leave times and random ids out of them. There is no time limit.
 
     Args:
-        replies: text, messages or whole bodies. By default, samples with text, reasoning and calls.
-        expect: gives, from a message, what `parse` should return for it.
-        max_trials: for each reply.
-        kinds: the kinds of finding to look for. By default, all.
-        accept: known findings, which do not fail the check: "cut", or "cut:2" for reply 2 alone.
-        json, junit: files to write the report to, whether it passes or fails.
+        parse: Takes `Chunks`. It may be sync or async, and a function or a generator. Async code
+            runs on asyncio. For trio, pass ``lambda chunks: trio.run(parse, chunks)``.
+        dialect: The dialect that it reads.
+        replies: Texts, messages or whole bodies. By default they are samples with awkward text,
+            reasoning and two calls.
+        expect: A function from the `Message` to what `parse` should return, such as
+            ``lambda m: m.text``. Without it, results are only compared with each other.
+        max_trials: The most trials for each reply. The likeliest to show a fault come first.
+        seed: Picks the trials. The same seed gives the same ones.
+        kinds: The kinds of `Finding` to look for, by default all. ``whole`` is always looked for,
+            so that a reply that could not be checked never passes.
+        accept: Known findings, which are reported but do not fail the check. ``"cut"`` accepts that
+            kind, and ``"cut:2"`` accepts it in reply 2 alone.
+        json: A file for the report as JSON, which is written whether the check passes or fails.
+        junit: The same for JUnit XML, which has a test case for each kind. An accepted finding is
+            a skipped test.
+
+    Returns:
+        The number of trials, if the check passes.
+
+    Raises:
+        CheckFailed: There is a finding that is not accepted.
+        ValueError: Nothing can be checked, as when a reply is not whole.
+
+    The JSON report is an object with these keys:
+
+    ``passed``
+        Whether every finding is accepted.
+    ``name``, ``kinds``, ``seed``
+        The function or command, the kinds that were looked for, and the seed.
+    ``splits``, ``cuts``
+        How many trials of each were run.
+    ``findings``
+        Each has a `Finding`'s ``kind``, ``title``, ``replies``, ``accepted``, ``sent``,
+        ``expected``, ``got`` and ``repro``, and its ``chunks`` in base64. Accepted ones come last,
+        and are not shrunk.
+    ``not_found``
+        The entries of ``accept`` that covered nothing, which you may be able to remove.
     """
     _require_trials(max_trials)
     if replies is None:
@@ -114,11 +149,37 @@ def check_agent(
     json: File | None = None,
     junit: File | None = None,
 ) -> int:
-    """Call `run(fake)` many times, with one reply of the script split or cut each time.
+    """Run an agent many times, with one reply of its script split or cut each time.
 
     A split may change neither its result nor its requests. After a cut it must raise, or send the
-    same request again and end as usual. `run` may be sync or async. Options, result and errors are
-    as for `check_parser`. If `run` raises on the unharmed script, so does this.
+    same request again and end as usual. A retry may differ in the fields that differ on every run,
+    such as a random id. There is no time limit.
+
+    The check sees an agent's requests, and not its tools. A call counts as acted on when the next
+    request sends it back with part of its arguments. If it goes back as broken text or with no
+    arguments, and the request newly says "error", "invalid", "required" or "JSON", the agent is
+    taken to have refused it. The finding is then a ``cut``, and shows the agent's answer.
+
+    Args:
+        run: Runs the agent against the `FakeProvider` that it is given, and returns its result. It
+            may be sync or async. It must start afresh each time, and send its requests one after
+            another. Turn off its backoff, and give it tools that are safe with any arguments.
+        dialect: The dialect that the agent speaks.
+        script: The model's replies, as for `FakeProvider`.
+        max_trials: The most trials for each reply.
+        seed: As for `check_parser`.
+        kinds: As for `check_parser`.
+        accept: As for `check_parser`.
+        json: As for `check_parser`.
+        junit: As for `check_parser`.
+
+    Returns:
+        The number of trials, if the check passes.
+
+    Raises:
+        CheckFailed: There is a finding that is not accepted.
+        ValueError: Nothing can be checked, as when the agent asks for no reply.
+        Exception: Whatever `run` raises on the unharmed script.
     """
     _require_trials(max_trials)
     with Caller(run) as caller, Agent(caller, dialect, script) as agent:

@@ -66,7 +66,8 @@ class _Watch:
         """Sleep for a moment, unless the program has ended."""
         if self._process.poll() is not None:
             return False
-        if (waited := time.monotonic() - self._since) > self._timeout:
+        waited = time.monotonic() - self._since
+        if waited > self._timeout:
             raise _Overrun(f"hung for {self._timeout:g} s")
         if any(os.fstat(file.fileno()).st_size > MAX_OUTPUT_BYTES for file in self._outputs):
             raise _Overrun(f"wrote over {MAX_OUTPUT_BYTES >> 20} MiB")

@@ -1,7 +1,7 @@
 """Decides whether an outcome is a mistake, and of which kind.
 
 There are two rules: a split may change nothing, and a cut before the proof must not go unnoticed.
-The kind of an unnoticed cut depends on what had arrived, and on what the consumer did with it:
+The kind of an unnoticed cut depends on what had arrived, and on what the consumer did with it::
 
     had arrived                the consumer                           kind
     {"path":"/srv/da           sent back delete(path="/srv/da")       half-call

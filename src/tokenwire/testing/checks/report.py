@@ -19,24 +19,55 @@ _LONGEST_REPRO_SHOWN = 20_000
 
 @attrs.frozen(kw_only=True)
 class Finding:
-    """One kind of fault, with a small example. `str(finding)` is fit to paste into a bug report."""
+    """One kind of fault that a check found, with a small example.
+
+    ``str(finding)`` is fit to paste into a bug report. A check picks the most telling example of
+    each kind, and makes it smaller only in ways that keep it so. The kinds are, worst first:
+
+    ``half-call``
+        A call whose arguments were cut was acted on, or is in the result.
+    ``whole``
+        A whole response in one chunk made it fail, or gave something other than ``expect``. A reply
+        that makes it fail gets no trials.
+    ``split``
+        A split changed the result or a request.
+    ``retry``
+        It asked again after a cut, but then did not end as usual.
+    ``cut``
+        It took a cut reply as whole: it returned a result, or went on with a new request.
+    ``early-call``
+        An agent acted on a whole call, although the reply was cut after it.
+    ``crash``
+        A split made it fail.
+    ``hang``
+        A command ran past the ``--timeout`` of ``tokenwire fuzz``.
+    ``empty``
+        It took a body with no content yet as a whole response.
+
+    Attributes:
+        kind: One of the names above.
+        replies: Every reply that showed this kind, counted from 1.
+        accepted: Whether ``accept`` names it, so that it does not fail the check.
+        sent: How the example was split or cut, in words.
+        expected: What the code under test should have done, in words.
+        got: What it did, in words.
+        repro: Lines that repeat it, in Python for a function and in shell for a command. They
+            import the function if it is at the top level of a module.
+        chunks: The example's input, which you can keep as a regression test.
+        body: All of the response that `chunks` is a split or a start of.
+        error: What the code under test raised, if anything.
+    """
 
     kind: Kind
     replies: tuple[int, ...]
-    """Every reply that showed this kind, counted from 1."""
     accepted: bool
-    """Whether `accept` names it, so that it does not fail the check."""
     sent: str
     expected: str
     got: str
     repro: str = attrs.field(repr=False)
-    """Lines that repeat it: Python for a function, and shell for a command."""
     chunks: list[bytes] = attrs.field(repr=False, hash=False)
-    """The example's input."""
     body: bytes = attrs.field(repr=False)
-    """All of the response that `chunks` is a split or a start of."""
     error: BaseException | None = attrs.field(repr=False, eq=False)
-    """What the code under test raised, if anything."""
 
     @property
     def title(self) -> str:
@@ -131,10 +162,13 @@ def save(file: File, document: bytes) -> None:
 
 
 class CheckFailed(AssertionError):
-    """A check found faults. The message is the whole report.
+    """`check_parser` or `check_agent` found faults. The message is the whole report.
 
-    `findings` has one for each kind that is not accepted, worst first. `kind`, `chunks` and `body`
-    are those of the worst.
+    Attributes:
+        findings: A `Finding` for each kind that is not accepted, worst first.
+        kind: The kind of the worst finding.
+        chunks: The input of the worst finding.
+        body: The whole response of the worst finding.
     """
 
     def __init__(self, report: Report) -> None:

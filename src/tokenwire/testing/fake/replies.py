@@ -61,9 +61,14 @@ def _timed(
 
 @attrs.frozen
 class Raw:
-    """A response sent as it is, whatever the request asked for.
+    """An entry of a script that is sent exactly as it is, whatever the request asked for.
 
-    `chunks` is the body, or its chunks, each alone or after the seconds to wait before it.
+    Attributes:
+        chunks: The body, or a list of its chunks. A chunk is bytes, or a pair of the seconds to
+            wait before it and its bytes. They are stored as pairs.
+        status: The HTTP status.
+        headers: The HTTP headers. If there is no Content-Type, the body decides it.
+        ending: ``"end"``, ``"close"`` or ``"reset"``, as in ``Cut.how``.
     """
 
     chunks: tuple[tuple[float, bytes], ...] = attrs.field(converter=_timed, repr=False)
@@ -97,10 +102,16 @@ def _message(message: str | bytes | Message | Raw | CapturedResponse) -> Message
 
 @attrs.frozen
 class Reply:
-    """One answer, which begins after `wait` seconds.
+    """An entry of a script with a fault, a pace or headers of its own.
 
-    A message is streamed in deltas of `delta_size` characters, with `delay` seconds before each
-    frame. `headers` are added to the response's own.
+    Attributes:
+        message: Text, a `Message`, bytes, a `Raw` or a `CapturedResponse`. It is stored as a
+            `Message` or a `Raw`.
+        fault: What goes wrong with it, if anything.
+        delta_size: The most characters in each delta of a message. `None` sends each block whole.
+        wait: The seconds before the status is sent.
+        delay: The seconds before each frame of a message.
+        headers: Added to the response's own.
     """
 
     message: Message | Raw = attrs.field(default=assistant(DEFAULT_TEXT), converter=_message)
@@ -122,6 +133,7 @@ Entry: TypeAlias = str | bytes | Message | Raw | CapturedResponse | Reply | Faul
 
 
 def as_reply(entry: Entry) -> Reply:
+    """Any entry as the `Reply` that it is short for."""
     if isinstance(entry, Reply):
         return entry
     if isinstance(entry, CapturedResponse):
@@ -185,14 +197,21 @@ Step: TypeAlias = bytes | Pause
 
 @attrs.frozen
 class Response:
-    """What a server does for a reply. With no `status`, it never answers."""
+    """What a server does for one entry of a script. `response_for` returns it.
+
+    Attributes:
+        status: The HTTP status, or `None` if the server never answers.
+        headers: The HTTP headers, with lower-case names.
+        steps: The chunks of the body as bytes, with any pauses between them.
+        ending: ``"end"``, ``"close"`` or ``"reset"``, as in ``Cut.how``.
+        wait: The seconds before the status is sent.
+    """
 
     status: int | None
     headers: dict[str, str] = attrs.field(hash=False)
     steps: tuple[Step, ...]
     ending: BodyEnd = "end"
     wait: float = 0.0
-    """Seconds before the status line."""
 
     @property
     def body(self) -> bytes:
@@ -203,9 +222,14 @@ class Response:
 def response_for(
     dialect: str, entry: Entry, *, stream: bool = True, model: str | None = None, path: str = ""
 ) -> Response:
-    """The response that an entry stands for, with no server.
+    """Return the `Response` that an entry of a script stands for, with no server.
 
-    `model` is for a message with none. `path` is the request's, which may choose the envelope.
+    Args:
+        dialect: The dialect to answer in.
+        entry: Any entry that a `FakeProvider` takes, except a function.
+        stream: Whether a message is streamed.
+        model: The model's name, for a message that has none.
+        path: The request's path, which may choose the envelope, as for `Encoder`.
     """
     reply = as_reply(entry)
     message, fault = reply.message, reply.fault
@@ -230,9 +254,13 @@ def _writer(dialect: str, path: str) -> Writer:
 
 
 def _paced(chunks: Iterable[tuple[float, bytes]]) -> tuple[Step, ...]:
-    return tuple(
-        step for wait, data in chunks for step in (Pause(wait) if wait > 0 else b"", data) if step
-    )
+    steps: list[Step] = []
+    for wait, data in chunks:
+        if wait > 0:
+            steps.append(Pause(wait))
+        if data:
+            steps.append(data)
+    return tuple(steps)
 
 
 def _raw_response(dialect: str, raw: Raw) -> Response:
@@ -282,11 +310,14 @@ def _with_fault(
     pause = Pause(fault.seconds)
     if isinstance(fault, KeepAlives):
         pause = Pause(fault.seconds, _ping(dialect, path) if streamed else b"\n", fault.every)
-    return attrs.evolve(response, steps=(*before, pause, *(() if pause.seconds is None else after)))
+    if pause.seconds is None:
+        after = ()  # the wait has no end
+    return attrs.evolve(response, steps=(*before, pause, *after))
 
 
 def _place(fault: AtEvent, layout: Layout) -> int:
     """The offset of a fault. One that is past either end of the body is at that end."""
+    # A slice does the clamping, and counts a negative number from the end.
     if isinstance(fault, AtByte) and fault.byte is not None:
         return len(range(len(layout.body))[: fault.byte])
     if fault.event is not None:
@@ -309,8 +340,10 @@ def _split(steps: tuple[Step, ...], offset: int) -> tuple[tuple[Step, ...], tupl
 
 def _corrupted(response: Response, layout: Layout, fault: Corrupt, offset: int) -> Iterator[Step]:
     body = layout.body
-    if fault.byte is None and (found := re.compile(rb'\{"|\[D|\{').search(body, offset)):
-        offset = found.start() + 1
+    if fault.byte is None:  # aim just inside the next frame's JSON, or its [DONE]
+        found = re.compile(rb'\{"|\[D|\{').search(body, offset)
+        if found:
+            offset = found.start() + 1
     damaged = body[:offset] + fault.data + body[offset + len(fault.data) :]
     position = 0
     for step in response.steps:

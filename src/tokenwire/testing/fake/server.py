@@ -34,23 +34,29 @@ _head_without_host = re.compile(rb"(?i)\A.*\n(?:(?!host:)[^\r\n]+\r?\n)*+(?=\r?\
 
 @attrs.frozen
 class ReceivedRequest:
-    """A request as it arrived. Header names are in lower case."""
+    """A request as it arrived at a `FakeProvider`.
+
+    Attributes:
+        method: The HTTP method.
+        path: The path, with its query.
+        headers: The headers, with lower-case names.
+        body: The body's bytes.
+        connection: Which connection it came on, counted from 0.
+    """
 
     method: str
     path: str = attrs.field(repr=lambda path: repr(without_query(path)))
-    """With its query."""
     headers: RequestHeaders = attrs.field(hash=False)
     body: bytes = attrs.field(repr=lambda body: f"<{len(body):,} bytes>")
     connection: int
-    """Which connection it came on, counted from 0."""
 
     @property
     def json(self) -> Any:
-        """The body, parsed."""
+        """The body, parsed. Raises `ValueError` if it is not JSON."""
         return json.loads(self.body)
 
     def as_sent(self) -> HTTPRequest:
-        """The request in the form that a client builds and a capture holds."""
+        """Return it as an `HTTPRequest`, the form that a client builds and a capture holds."""
         url = f"http://localhost{self.path}" if self.path.startswith("/") else self.path
         return HTTPRequest(self.method, url, self.headers, self.body)
 
@@ -159,7 +165,8 @@ class _Handler(socketserver.StreamRequestHandler):
     def _read_body(self, declared_size: int) -> bytes:
         body = bytearray()
         while max(declared_size, len(body)) <= MAX_REQUEST_BYTES:
-            if isinstance(event := self._next_event(), h11.EndOfMessage):
+            event = self._next_event()
+            if isinstance(event, h11.EndOfMessage):
                 return bytes(body)
             body += event.data
         raise h11.RemoteProtocolError(f"its body is over {MAX_REQUEST_BYTES:,} bytes")

@@ -39,11 +39,59 @@ class Plan:
 
 
 class Recording:
-    """What the `llm_recording` fixture gives a test.
+    """What the ``llm_recording`` fixture gives a test. The pytest plugin makes it.
 
-    Args:
-        draft: where new calls are recorded, until `save`.
-        fail: raises something that ends the test, and that an app is not likely to catch.
+    A test that asks for the fixture is recorded and replayed as if it had the marker.
+
+    Attributes:
+        path: The capture, which may not exist yet.
+        fault: The `Fault` of this run, or `None` in the ordinary one.
+        requests: Every `HTTPRequest` so far, with the retries.
+
+    **The llm_recording marker** goes on a test, a class or a module. For settings that all tests
+    share, return them as a dict from a fixture named ``llm_recording_config`` in ``conftest.py``.
+    The marker takes:
+
+    ``path``, or the first argument
+        The file, from the module's folder of cassettes. Any kind that `read_capture` takes can be
+        replayed, such as a VCR.py cassette. By default it is
+        ``cassettes/<module>/<Class>.<test>[<parameters>].jsonl``, beside the test. A name that is
+        long or has unsafe characters gets a hash.
+    ``live=["localhost:5432"]``
+        Servers that the test may really call, as ``host`` or ``host:port``. Those calls are not
+        recorded.
+    ``ignore``, ``in_order``, ``repeat``, ``secrets``
+        How requests are matched: see `MatchOptions`. The secrets are also kept out of a recording.
+
+    **The llm_faults marker** adds a run of the test for each fault. It takes:
+
+    Faults, such as ``Cut(how="reset"), ErrorEvent()``
+        These are run in place of the usual three: a cut, a stall and a 429.
+    ``calls=[1, 2]``
+        Makes a run for each of these calls, which spoils only that one. Use it to reach an agent's
+        later turns. By default one run spoils every call to a model.
+    ``times=3``
+        Spoils that many tries at a call, in place of one. With ``math.inf``, no retry helps.
+    ``raises=MyError``
+        Accepts only this exception, or those in a tuple. With ``()``, the app must recover.
+    ``patience=30``
+        Gives a client with no read timeout that many seconds to leave a stall, in place of 5. It is
+        for an app with a deadline of its own.
+
+    A stall that is longer than the client's read timeout times out at once, without the wait. A run
+    with a fault never records, so it cannot answer a fallback to another model: script that with a
+    `FakeProvider`. Under pytest-xdist, such a run is skipped if its recording may not be finished.
+    Run pytest again without ``--llm-record``.
+
+    **What is not covered.** Mock, ASGI and WSGI transports are left alone. A request for an OAuth
+    token is never recorded, so give the client a dummy key or token in replay. Child processes,
+    uvloop and C libraries with their own sockets are out of sight, as are fixtures of a wider scope
+    than one test.
+
+    google-genai's async client changes to aiohttp if that is installed. To keep it on httpx, pass
+    it ``http_options={"async_client_args": {"transport": httpx.AsyncHTTPTransport()}}``. If you
+    cannot reach the client and nothing else needs aiohttp, put ``sys.modules["aiohttp"] = None`` at
+    the top of ``conftest.py``.
     """
 
     def __init__(
@@ -56,16 +104,15 @@ class Recording:
         fail: Callable[[str], NoReturn],
         **options: Unpack[MatchOptions],
     ) -> None:
+        # `draft` gives the file where new calls are recorded until `save`. `fail` raises something
+        # that ends the test, and that an app is not likely to catch.
         self.path = path
-        """The capture, which may not exist yet."""
         self.fault = plan.fault if plan else None
-        """The fault of this run, or `None` in the ordinary one."""
         self.requests: list[HTTPRequest] = []
-        """Every request so far, with the retries."""
+        # Why the test must fail, whatever the app did with the exception that it was given.
         self.problems: list[str] = []
-        """Why the test must fail, whatever the app did with the exception that it was given."""
+        # How many times each reply has been spoilt.
         self.spoilt: collections.Counter[CapturedResponse] = collections.Counter()
-        """How many times each reply has been spoilt."""
         self._plan = plan
         self._fail = fail
         self._lock = threading.Lock()
@@ -73,8 +120,7 @@ class Recording:
         self._matcher = Matcher(path if self._replays else (), **options)
         self._targets = _targets(self._matcher.responses, plan)
         self._has_new_calls = False
-        self.draft: Path | None = None
-        """Where new calls are recorded, if they may be."""
+        self.draft: Path | None = None  # where new calls are recorded, if they may be
         if mode == "new_episodes" or (mode != "none" and not self._replays):
             if path.suffix != ".jsonl":
                 raise ValueError(f"{path} cannot be recorded: a capture's name ends in .jsonl")
@@ -87,7 +133,10 @@ class Recording:
         return self.draft is not None
 
     def answer(self, request: HTTPRequest, read_timeout: float | None) -> Playback | None:
-        """The response to play, or `None` if the request is to be sent and recorded."""
+        """The response to play, or `None` if the request is to be sent and recorded.
+
+        :meta private:
+        """
         self.requests.append(request)
         try:
             return self._playback(request, read_timeout)
@@ -119,12 +168,18 @@ class Recording:
         return Playback(spoilt.response, speed=1, at_end=lambda: self.fail(problem))
 
     def fail(self, problem: str) -> NoReturn:
-        """End the test, and remember why in case the app catches that."""
+        """End the test, and remember why in case the app catches that.
+
+        :meta private:
+        """
         self.problems.append(problem)
         self._fail(problem)
 
     def save(self) -> bool:
-        """Put the new calls in `path`, all or none. Returns whether that holds any calls."""
+        """Put the new calls in `path`, all or none. Returns whether that holds any calls.
+
+        :meta private:
+        """
         if self.draft is None or not self._has_new_calls:
             return self._replays
         if self.writer.error is not None:
