@@ -25,8 +25,12 @@ def exports(package: str, *groups: str) -> tuple[Callable[[str], object], Callab
         if not name.startswith("_"):
             for names in map(names_in, groups):
                 if name in names:
+                    # Python asks `__getattr__` only for names that the package lacks.
                     vars(sys.modules[package]).update(names)
                     return names[name]
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
-    return find, lambda: sorted({*vars(sys.modules[package]), *every_name()})
+    def listing() -> list[str]:
+        return sorted({*vars(sys.modules[package]), *every_name()})
+
+    return find, listing
