@@ -33,6 +33,7 @@ from .markup.syntaxes.json_calls import (
     NamedJSONCall as NamedJSONCall,
 )
 from .markup.syntaxes.literals import LiteralCall as LiteralCall, PythonCalls as PythonCalls
+from .markup.syntaxes.syntax import CallSyntax as CallSyntax
 from .markup.syntaxes.tagged import NestedCall as NestedCall, TaggedCall as TaggedCall
 
 __all__ = [name for name in dir() if name[0].isalpha()]

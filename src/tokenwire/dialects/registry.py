@@ -27,24 +27,27 @@ _dialects: dict[str, Dialect] = {folder.DIALECT.name: folder.DIALECT for folder 
 
 
 def register_dialect(dialect: Dialect) -> None:
-    """Make a dialect known to `Decoder`, `Encoder`, providers, captures and the testing kit."""
+    """Make a dialect known to `Decoder`, `Encoder`, providers, captures and the testing kit.
+
+    It holds for the whole process, and replaces any dialect of the same name.
+    """
     _dialects[dialect.name] = dialect
 
 
 def dialect_names() -> list[str]:
-    """The built-in dialects, and any registered since."""
+    """Return the names of the built-in dialects, and of any registered since."""
     return list(_dialects)
 
 
 def dialect_named(name: str) -> Dialect:
-    """A registered dialect. Raises `ValueError` if there is none of that name."""
+    """Return the registered `Dialect` of this name. Raises `ValueError` if there is none."""
     if name not in _dialects:
         raise ValueError(f"unknown dialect {name!r}; the known ones are {', '.join(_dialects)}")
     return _dialects[name]
 
 
 def all_dialects() -> list[Dialect]:
-    """In the order that they were registered."""
+    """Every dialect, in the order that they were registered."""
     return list(_dialects.values())
 
 
@@ -58,6 +61,11 @@ def dialect_of(payload: JSONObject) -> str | None:
 
     One registered later wins, being more particular, unless it only inherits an earlier one's test.
     """
-    tests = {dialect.load_reader().recognises: dialect for dialect in reversed(all_dialects())}
-    matches = [dialect for recognises, dialect in tests.items() if recognises(payload)]
-    return max(matches, key=all_dialects().index).name if matches else None
+    found = None
+    tests_tried = set()
+    for dialect in all_dialects():
+        recognises = dialect.load_reader().recognises
+        if recognises not in tests_tried and recognises(payload):
+            found = dialect.name
+        tests_tried.add(recognises)
+    return found

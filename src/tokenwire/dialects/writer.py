@@ -31,83 +31,108 @@ STATUSES = {
 
 
 class Writer:
-    """Spells one response in one dialect. Each method returns the bytes to send."""
+    """Spells one response in one dialect. Subclass it, and name the class as a dialect's writer.
+
+    The encoder has already put the blocks in order, so a writer only turns each step into bytes.
+    For a stream it calls `start`, then for each block either `whole`, or `open` and `close` with
+    the deltas between them, and last `finish` or `fail`. For an unstreamed response it calls
+    `reply` or `error_body`.
+
+    A subclass sets ``stop_words`` and ``stop_reasons``, and overrides `open`, `finish`, `reply`
+    and `error_body`. It spells its events with `frame` and `deltas`. The attributes down to
+    ``id_prefix`` are facts about the dialect, set on the class; the encoder sets the rest.
+
+    Attributes:
+        stop_words: The dialect's word for each `~tokenwire.StopReason`. With no word for
+            ``INCOMPLETE`` or ``OTHER``, such an ending is written as an error.
+        pause_word: Its word for a turn that is to be continued. With none, that is written as a
+            turn cut by the token limit.
+        stop_reasons: The reader's table of words, which says whether a source's own can be kept.
+        unknown_stop: What the reader makes of a word that is not in its table.
+        statuses: The HTTP status for each `~tokenwire.ErrorKind`.
+        sequential: Whether one block must close before the next opens.
+        streams_arguments: Whether a call's arguments come as deltas. If not, a call goes to
+            `whole` when it ends, and a broken one is left out.
+        exposes_broken_calls: Whether clients get arguments as text, and so can see for themselves
+            that they are broken.
+        has_choices: Whether a response can hold several answers.
+        has_refusals: Whether a refusal has a form of its own. If not, it is written as text.
+        names_reasoning: Whether reasoning opens under an id that its signature is tied to. Only a
+            block's end tells that id, so reasoning from the same dialect waits until then.
+        signed_blocks: The kinds of block that have a signature field, which clients send back.
+        can_withdraw: Whether `close` can say that a block is no part of the reply.
+        carries_delay: Whether `error_body` has a field for the retry delay.
+        id_prefix: How the vendor's ids of replies begin, which some clients look for.
+        envelope: What the frames are put in.
+        budget: What is left of the size limit. Charge to it anything of the reply that you keep
+            in order to repeat it.
+        created: When the reply was made, in seconds since the epoch.
+        id: The reply's id.
+        model: The name of the model.
+        first_usage: The token counts that were known by `start`.
+        path: The path of the request, with no query, if it is known.
+        user_agent: The client's ``User-Agent``, if it is known.
+        request: What the client asked, if that is known.
+        choices: The numbers of the message and its alternatives, for `finish` and `reply`.
+    """
 
     stop_words: ClassVar[Mapping[StopReason, str]]
-    """With no word for `INCOMPLETE` or `OTHER`, such an ending is written as an error."""
     pause_word: ClassVar[str | None] = None
-    """Its word for a turn that is to be continued. With none, that is a turn cut by the limit."""
     stop_reasons: ClassVar[Mapping[str, StopReason]]
-    """The reader's table, which says whether a source's own word can be kept."""
     unknown_stop: ClassVar[StopReason] = StopReason.OTHER
-    """What the reader makes of a word that is not in its table."""
     statuses: ClassVar[Mapping[ErrorKind, int]] = STATUSES
 
     sequential: ClassVar[bool] = False
-    """Whether one block must close before the next opens."""
     streams_arguments: ClassVar[bool] = True
-    """If not, a call goes to `whole` when it ends, and a broken one is left out."""
     exposes_broken_calls: ClassVar[bool] = False
-    """Whether clients get arguments as text, and so can see for themselves that they are broken."""
     has_choices: ClassVar[bool] = False
     has_refusals: ClassVar[bool] = False
-    """If not, a refusal is written as text."""
     names_reasoning: ClassVar[bool] = False
-    """Whether reasoning opens under an id that its signature is tied to.
-
-    Only a block's end tells that id, so reasoning from the same dialect waits until then.
-    """
     signed_blocks: ClassVar[tuple[type[Block], ...]] = ()
-    """The kinds of block that have a signature field, which clients send back."""
     can_withdraw: ClassVar[bool] = False
-    """Whether `close` can say that a block is no part of the reply."""
     carries_delay: ClassVar[bool] = False
-    """Whether `error_body` has a field for the retry delay."""
     id_prefix: ClassVar[str] = ""
-    """How the vendor's ids of replies begin, which some clients look for."""
 
     def __init__(self, envelope: Envelope, budget: Budget, created: int) -> None:
         self.envelope = envelope
         self.budget = budget
-        """Anything of the reply that is kept to be repeated must be charged to this."""
         self.created = created
         self.id: str | None = None
         self.model: str | None = None
         self.first_usage = NO_USAGE
-        """The counts that were known by `start`."""
         self.path = ""
-        """That of the request, with no query, if it is known."""
         self.user_agent = ""
         self.request: Request | None = None
-        """What the client asked, if that is known."""
         self.choices: Sequence[int] = (0,)
-        """The numbers of the message and its alternatives, for `finish` and `reply`."""
 
     def identify(self, id: str | None, model: str | None) -> None:
         """Take the reply's id and model, before `start`."""
         self.id, self.model = id, model
 
     def end(self, message: Message, choices: Sequence[int], *, stream: bool) -> bytes:
-        """The last bytes, by `finish` or `reply`."""
+        """Return the last bytes, from `finish` for a stream and otherwise from `reply`."""
         self.choices = choices
         return self.finish(message) if stream else dumps(self.reply(message))
 
     def frame(self, data: JSONObject, name: str = "") -> bytes:
-        """One event, in the envelope."""
+        """Return one event in the envelope, under this event name if the envelope has names."""
         return self.envelope.frame(dumps(data), name)
 
     def deltas(self, data: JSONObject, name: str = "") -> WriteDelta:
-        """A function that writes this event with its text in place of the last `HOLE`."""
+        """Return a function that writes this event with its text in place of the last `HOLE`.
+
+        The rest of the event is encoded only once, which makes each delta cheap.
+        """
         before, after = around_hole(dumps(data))
         frame = self.envelope.framer(before, name)
         return lambda text: frame(dumps(text) + after)
 
     def takes_image(self, image: Image) -> bool:
-        """Whether the dialect has a place in a reply for this image."""
+        """Return whether the dialect has a place in a reply for this image."""
         return False
 
     def respelled(self, call: ToolCall) -> Block:
-        """A call in the form of the tool that `request` declared, if that was no plain function."""
+        """Return a call in the form of the tool that was declared, if that is no plain function."""
         return call
 
     @property
@@ -116,53 +141,58 @@ class Writer:
         return True
 
     def wanted(self, frames: bytes) -> bytes:
-        """Frames from a source of this same dialect, less any that `request` did not ask for."""
+        """Return frames from a source of this same dialect, less any that were not asked for."""
         return frames
 
     def start(self) -> bytes:
-        """Begin the stream."""
+        """Return the bytes that begin the stream."""
         return b""
 
     def open(self, block: Streamed, choice: int) -> tuple[bytes, WriteDelta]:
-        """Open a block that is still empty. Also returns the function that writes its deltas."""
+        """Return the bytes that open an empty block, and the function that writes its deltas."""
         raise NotImplementedError
 
     def close(self, block: Block, choice: int) -> bytes:
-        """Close the block that was opened, now in its final form. A call may have broken."""
+        """Return the bytes that close a block, given in its final form. A call may have broken."""
         return b""
 
     def whole(self, block: Block, choice: int) -> bytes:
-        """Write a block that has no deltas, or nothing if the dialect cannot carry it."""
+        """Return the bytes of a block that has no deltas, or none if the dialect lacks it."""
         return b""
 
     def keep_alive(self) -> bytes:
-        """Bytes that show the connection to be alive, or none if clients would trip on them."""
+        """Return bytes that show the connection to be alive, or none if clients trip on them."""
         return self.envelope.keep_alive
 
     def finish(self, message: Message) -> bytes:
-        """End the stream. The choices have no blocks, and this dialect's `raw_stop_reason`."""
+        """Return the bytes that end the stream.
+
+        The message and its alternatives have no blocks, and have this dialect's own word as their
+        ``raw_stop_reason``.
+        """
         raise NotImplementedError
 
     def reply(self, message: Message) -> JSONObject:
-        """The body of an unstreamed response."""
+        """Return the JSON body of an unstreamed response."""
         raise NotImplementedError
 
     def error_body(self, kind: ErrorKind, text: str, retry_after: float | None) -> JSONObject:
-        """The JSON that reports a failure."""
+        """Return the JSON that reports a failure."""
         raise NotImplementedError
 
     def error_headers(self, kind: ErrorKind) -> dict[str, str]:
-        """What clients look for in the head of an error response."""
+        """Return the headers that clients look for in an error response."""
         return self.envelope.error_headers(kind)
 
     def fail(self, kind: ErrorKind, text: str, retry_after: float | None) -> bytes:
-        """End the stream with a failure, in the envelope's own way if it has one."""
-        if (frame := self.envelope.error_frame(kind, text)) is not None:
+        """Return the bytes that end the stream with a failure, in any way the envelope has."""
+        frame = self.envelope.error_frame(kind, text)
+        if frame is not None:
             return frame
         return self.error_frame(kind, self.error_body(kind, text, retry_after))
 
     def error_frame(self, kind: ErrorKind, body: JSONObject) -> bytes:
-        """Report a failure in mid-stream, given its `error_body`."""
+        """Return the frame that reports a failure in mid-stream, given its `error_body`."""
         return self.frame(body)
 
 
@@ -172,7 +202,7 @@ def words_for(**words: str) -> Mapping[StopReason, str]:
 
 
 def around(frame: bytes) -> WriteDelta:
-    """`Writer.deltas`, for a text frame that is in its envelope already."""
+    """Do what `Writer.deltas` does, for a text frame that is in its envelope already."""
     before, after = around_hole(frame)
     return lambda text: before + dumps(text) + after
 

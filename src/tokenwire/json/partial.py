@@ -1,8 +1,24 @@
-"""A push parser that shows a JSON value while its text arrives.
+r"""A push parser that shows a JSON value while its text arrives.
 
-The parser takes a token at a time and keeps an explicit stack, so depth costs no recursion and each
-character is read a fixed number of times. A token that may go on in the next piece (a number, a
-literal, an escape, half a surrogate pair) waits until it is settled.
+Parsing all the text again after each piece would take quadratic time. So this parser reads each
+piece once, and reports only what the piece changed::
+
+    piece          changes                                   left unsettled
+    {"n": 2        Opened((), dict)                          2
+    5, "s": "a\    Finished(("n",), 25)
+                   Opened(("s",), str)
+                   Appended(("s",), "a")                     \
+    n"}            Appended(("s",), "\n")
+                   Finished(("s",), "a\n")
+                   Finished((), {"n": 25, "s": "a\n"})
+
+One regular expression cuts a piece into tokens, and `_state` says which tokens may come next. The
+open containers are on an explicit stack, so depth costs no recursion.
+
+Two things carry over from one piece to the next. A token that may go on (a number, a literal, an
+escape or half a surrogate pair) is kept in `_unsettled` and put in front of the next piece, so that
+nothing which is shown has to be taken back. And a piece that begins inside a string gets a quote
+put in front of it, so that the same expression can read it.
 """
 
 import itertools
@@ -14,7 +30,8 @@ from ..model.errors import LimitError, MalformedError, StreamError, TruncatedErr
 from ..model.limits import DEFAULT_LIMITS, Limits
 from .repair import finite_float, mend_surrogates, split_high_surrogate, unescape
 
-# What the parser expects next, in the order of `_EXPECTED`.
+# What the parser expects next, in the order of `_EXPECTED`. The code compares them by that order:
+# first come the states that take a value, then a string's, then a key's, and then punctuation.
 _VALUE, _FIRST_VALUE, _STRING, _KEY, _FIRST_KEY, _KEY_STRING, _COLON, _COMMA, _END = range(9)
 _EXPECTED = (
     *("a value", "a value or ']'", "the rest of a string"),
@@ -39,10 +56,29 @@ class _Unexpected(Exception):
 
 
 class PartialJSON:
-    """Feed it JSON text in pieces, and it says what each piece changed.
+    """Follows a JSON value while its text arrives, and says what each piece changed.
 
-    Duplicate keys aside, nothing that it shows is taken back. Broken JSON raises `MalformedError`,
-    and `finish` raises `TruncatedError` on cut JSON; their `offset` counts characters.
+    Call `feed` with each piece, and `finish` at the end. Nothing that is shown is taken back: half
+    a number, literal, key, escape or surrogate pair waits until it is settled. The one exception
+    is a duplicate key, whose last value wins.
+
+    It makes the two repairs that a tool call's final arguments get, and neither loses anything.
+    In a string, a raw control character stands for itself, and so does a backslash that starts no
+    escape. After an error, `value` keeps what had arrived, and the error's ``offset`` counts
+    characters.
+
+    Args:
+        limits: ``max_depth`` caps the nesting, and ``max_frame_bytes`` the number of characters.
+
+    Example:
+        >>> from tokenwire import PartialJSON
+        >>> parser = PartialJSON()
+        >>> parser.feed('{"city": "Pa')[-1]
+        Appended(path=('city',), text='Pa')
+        >>> parser.value, parser.complete
+        ({'city': 'Pa'}, False)
+        >>> parser.feed('ris"}')[-1]
+        Finished(path=(), value={'city': 'Paris'})
     """
 
     def __init__(self, *, limits: Limits = DEFAULT_LIMITS) -> None:
@@ -57,17 +93,25 @@ class PartialJSON:
         self._root: dict[None, Any] = {}
         self._container: Any = self._root
         self._key: Any = None
+        """Where in the container the next value goes: a key, or in an array, a position."""
         self._path: Any = ()
         """The container's."""
         self._stack: list[tuple[Any, Any, Any]] = []
+        """The container, key and path of each value around this container."""
         self._pieces: list[str] = []
+        """The text so far of the open string or key."""
         self._string_path: Any = ()
         self._changes: list[Change] = []
         self._has_deep_paths = False
 
     @property
     def value(self) -> Any:
-        """The best view so far, or `None` before there is one. An open string costs its length."""
+        """The value as far as it has arrived, or `None` before there is one.
+
+        Its dicts and lists are updated in place, so copy any that you want to keep or change.
+        Reading it costs the length of any open string. To follow a long string, use the
+        `Appended` changes, or read this once for each redraw rather than for each piece.
+        """
         if self._state == _STRING:
             self._pieces[:] = ["".join(self._pieces)]
             self._container[self._key] = self._pieces[0]
@@ -80,7 +124,14 @@ class PartialJSON:
         return self._state == _END and not self._unsettled and not has_failed
 
     def feed(self, text: str) -> list[Change]:
-        """Take the next piece of text, and return what it changed."""
+        """Take the next piece of text, and return what it changed.
+
+        Raises:
+            MalformedError: The text cannot be JSON. Every later call raises the same.
+            LimitError: The text is too long, or nested too deeply.
+            TypeError: The piece is not a `str`.
+            RuntimeError: `finish` has been called.
+        """
         if not isinstance(text, str):
             raise TypeError("PartialJSON takes text, such as that of a ToolCallDelta, not bytes")
         if self._error is not None:
@@ -101,7 +152,12 @@ class PartialJSON:
         return self._parse(text, self._length)
 
     def finish(self) -> list[Change]:
-        """Mark the end of the text, which settles a bare number or literal."""
+        """Mark the end of the text, and return the change that settles a bare number or literal.
+
+        Raises:
+            TruncatedError: The value is not whole.
+            MalformedError: The text cannot be JSON.
+        """
         if isinstance(self._error, StreamError):
             raise self._error
         changes = []
@@ -128,6 +184,7 @@ class PartialJSON:
         if self._state == _STRING or self._state == _KEY_STRING:
             text = '"' + text
         tokens = _tokens(text)
+        # A word that reaches the end of the piece may go on in the next.
         if tokens and text[-1] in _WORD_CHARACTERS and 0 < len(tokens[-1][2]) <= _MAX_WORD:
             self._unsettled = tokens.pop()[2]
         changes = self._changes = []
@@ -146,9 +203,10 @@ class PartialJSON:
         except (_Unexpected, RecursionError) as fault:
             number = len(tokens) - sum(1 for _ in remaining) - 1
             raise self._fail(self._explain(fault, text, number, end)) from None
-        for change in changes if self._has_deep_paths else ():
-            if isinstance(change.path, DeepPath):
-                change.defer_path(change.path)
+        if self._has_deep_paths:
+            for change in changes:
+                if isinstance(change.path, DeepPath):
+                    change.defer_path(change.path)
         return changes
 
     def _key_text(self, text: str, is_closed: bool) -> None:
@@ -195,11 +253,15 @@ class PartialJSON:
     def _open(self, token: str) -> None:
         if self._state <= _FIRST_VALUE and len(self._stack) >= self._limits.max_depth:
             raise RecursionError
-        container: Any = {} if token == "{" else []
+        is_object = token == "{"
+        container: Any = {} if is_object else []
         path = self._place(container)
         self._stack.append((self._container, self._key, self._path))
         self._container, self._path = container, path
-        self._key, self._state = ("", _FIRST_KEY) if token == "{" else (0, _FIRST_VALUE)
+        if is_object:
+            self._key, self._state = "", _FIRST_KEY
+        else:
+            self._key, self._state = 0, _FIRST_VALUE
         self._changes.append(Opened(path, type(container)))
 
     def _close(self, token: str) -> None:
@@ -229,16 +291,20 @@ class PartialJSON:
         self._state = _END if self._key is None else _COMMA
 
     def _decode(self, body: str, quote: str) -> str:
+        """The value of some of a string. The start of an escape or a pair is left unsettled."""
         if quote == '"':
             return mend_surrogates(unescape(body))
         escape_start = quote
-        if not escape_start and "\\u" in body[-5:] and (escape := _open_escape(body)):
-            body, escape_start = body[: escape.start(1)], escape[1]
+        if not escape_start and "\\u" in body[-5:]:
+            escape = _open_escape(body)
+            if escape:
+                body, escape_start = body[: escape.start(1)], escape[1]
         body, high_half = split_high_surrogate(unescape(body))
         self._unsettled = high_half + escape_start
         return body
 
     def _explain(self, fault: Exception, text: str, number: int, end: int) -> StreamError:
+        """The error for the token of this `number` in `text`, which ends at the offset `end`."""
         token = next(itertools.islice(_TOKEN.finditer(text), number, None))
         offset = end - (len(text) - token.start())
         if isinstance(fault, RecursionError):
@@ -264,7 +330,8 @@ _PUNCTUATION = {
 def _scalar(word: str) -> Any:
     if word in _LITERALS:
         return _LITERALS[word]
-    if len(word) > _MAX_WORD or (number := _number(word)) is None:
+    number = _number(word)
+    if number is None or len(word) > _MAX_WORD:
         raise _Unexpected
     try:
         return finite_float(word) if number.lastindex else int(word)

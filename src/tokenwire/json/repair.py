@@ -37,9 +37,9 @@ def repaired_loads(text: str) -> Any:
             object_pairs_hook=_object,
         )
     except json.JSONDecodeError as error:
-        if error.msg.startswith(_ENDS_IN_STRING) or (
-            error.msg != "Extra data" and _cut_token(text, error.pos)
-        ):
+        ends_in_string = error.msg.startswith(_ENDS_IN_STRING)
+        ends_in_token = error.msg != "Extra data" and _cut_token(text, error.pos)
+        if ends_in_string or ends_in_token:
             raise BadJSON("the JSON stops before its end", cut=True) from None
         found = text[error.pos : error.pos + 20]
         raise BadJSON(f"{error.msg.removesuffix(' at').lower()} at {found!r}") from None
@@ -70,6 +70,7 @@ def _no_constant(name: str) -> Any:
 
 
 def finite_float(text: str) -> float:
+    """The value of a JSON number. Raises `ValueError` if it would overflow to infinity."""
     number = float(text)
     if math.isinf(number):
         raise ValueError("a number is out of range")
@@ -92,6 +93,8 @@ def split_high_surrogate(text: str) -> tuple[str, str]:
 
 _HIGH, _LOW = r"\\u[dD][89abAB][0-9a-fA-F]{2}", r"\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 _OPEN_ESCAPE = r"\\(?:u[0-9a-fA-F]{0,3})?"
+# An escape that the piece ends inside, a surrogate pair, half of one, any other good escape, and
+# last, in no group: a quote, a stray backslash or a control character.
 _string_event = re.compile(
     rf"(?P<open>(?:{_HIGH}(?:{_OPEN_ESCAPE})?|{_OPEN_ESCAPE})\Z)"
     rf"|(?P<pair>{_HIGH}{_LOW})|(?P<half>{_HIGH}|{_LOW})"
@@ -108,10 +111,13 @@ class Respeller:
         self._in_string = False
 
     def feed(self, text: str) -> str:
+        """Take the next piece of JSON text, and return as much of it as is settled, repaired."""
         if self.pending:
             text, self.pending = self.pending + text, ""
         elif "\\" not in text and text.isprintable():
-            self._in_string ^= bool(text.count('"') & 1)
+            # With no escapes, each quote opens or closes a string.
+            if text.count('"') % 2:
+                self._in_string = not self._in_string
             return text
         return _string_event(self._respell, text)
 

@@ -18,16 +18,22 @@ THINK_TAGS = (
 
 @attrs.frozen
 class MarkupFormat:
-    """How one family of models writes a turn."""
+    """How one family of models writes a turn. Pass it to `register_markup`.
+
+    Attributes:
+        name: What `~tokenwire.Markup` calls it.
+        calls: Each way in which its models write a call, as a `CallSyntax`.
+        reasoning: Each opener that may begin a turn, with its closer. The default is the tags of
+            the ``"think"`` format.
+        silent: Markers in an answer that mean nothing to its reader, and are left out.
+        has_channels: Whether a turn may be a row of Harmony messages.
+    """
 
     name: str
     calls: tuple[CallSyntax, ...] = ()
     reasoning: tuple[tuple[str, str], ...] = THINK_TAGS
-    """Each opener that may begin a turn, with its closer."""
     silent: tuple[str, ...] = ()
-    """Markers in an answer that mean nothing to its reader, and are left out."""
     has_channels: bool = False
-    """Whether a turn may be a row of Harmony messages."""
 
 
 def _invoke(prefixes: Iterable[str], wrappers: Iterable[str]) -> TaggedCall:
@@ -165,14 +171,18 @@ _formats = {each.name: each for each in _BUILT_IN}
 
 
 def register_markup(format: MarkupFormat) -> None:
-    """Make a format known by its name, and to `"auto"`."""
+    """Make a format known by its name, and to ``"auto"``, for the whole process.
+
+    Raises:
+        ValueError: There is already a format of that name.
+    """
     if format.name in markup_names():
         raise ValueError(f"there is already a markup format named {format.name!r}")
     _formats[format.name] = format
 
 
 def markup_names() -> list[str]:
-    """The names that `Markup` takes."""
+    """Return the names of the formats that `Markup` takes."""
     return [*_formats, "auto"]
 
 

@@ -28,7 +28,7 @@ class Prose:
         self._newlines = 0
 
     def write(self, text: str) -> None:
-        """Add text."""
+        """Add text, and hold back any newlines at its end."""
         if self._also is not None:
             self._also(text)
         self.latest = self.latest[-1:] + text
@@ -41,12 +41,12 @@ class Prose:
         self._add(text)
 
     def take_newlines(self) -> str:
-        """A marker has come, so the newlines that waited are not prose."""
+        """Remove and return the newlines that waited, as when a marker shows they are no prose."""
         newlines, self._newlines = "\n" * self._newlines, 0
         return newlines
 
     def flush(self) -> None:
-        """No marker has come, so they are."""
+        """Send on the newlines that waited, since no marker has come."""
         if self._newlines:
             self._add(self.take_newlines())
 

@@ -34,17 +34,28 @@ def _tools(tools: Iterable[Tool | VendorTool] | None) -> tuple[Tool, ...] | None
 
 @attrs.frozen
 class Markup:
-    """Which markup to look for in a model's text."""
+    """Which markup to look for in a model's text.
+
+    Give it to a `MarkupParser`, or as ``markup=`` to a `Decoder`, a `Translator` or a provider.
+
+    Attributes:
+        format: One of `markup_names`, such as ``"hermes"``, ``"think"`` or ``"auto"``.
+        tools: The tools that were offered. Only a call of one of these is read as a call. `None`
+            takes a call of any name, which is for looking at a capture.
+        starts_in_reasoning: Whether the prompt ended with the reasoning's opener, so that only its
+            closer will come. It is ignored in a reply whose reasoning the server has taken out.
+
+    Raises:
+        ValueError: There is no format of that name.
+        TypeError: A tool is not a `Tool` or a `VendorTool`.
+    """
 
     format: str = attrs.field(validator=lambda _, __, name: format_named(name))
-    """One of `markup_names()`."""
     tools: tuple[Tool, ...] | None = attrs.field(default=(), converter=_tools, kw_only=True)
-    """Only a call of one of these is a call. `None` takes any name, for looking at a capture."""
     starts_in_reasoning: bool = attrs.field(default=False, kw_only=True)
-    """Whether the prompt ended with the reasoning's opener, so that only its closer will come."""
 
     def for_request(self, request: Request) -> "Markup":
-        """This markup, with the tools that the request lets the model call."""
+        """Return this markup, with the tools that the request lets the model call."""
         if not request.tools and self.tools == ():
             return self
         choice = request.tool_choice
@@ -54,9 +65,15 @@ class Markup:
         return attrs.evolve(self, tools=tools)
 
     def split(self, message: Message) -> Message:
-        """A finished message, with its text taken apart.
+        """Return a finished message with its text taken apart.
 
         Since the whole turn is there, a closer with no opener shows that it began in reasoning.
+
+        Example:
+            >>> from tokenwire import Markup, assistant
+            >>> split = Markup("think").split(assistant("Two and two.</think>Four."))
+            >>> split.reasoning, split.text
+            ('Two and two.', 'Four.')
         """
         from .split import split_message  # which imports this module
 
@@ -105,7 +122,9 @@ class TextParser:
 
     def finish(self, *, cut: bool, goes_on: bool = False) -> list[Event]:
         """End the text. `goes_on` says that the turn has more after it."""
-        self.turn.is_cut, self.turn.goes_on, self.turn.tape.ended = cut, goes_on, True
+        self.turn.is_cut = cut
+        self.turn.goes_on = goes_on
+        self.turn.tape.ended = True
         events = self.feed("")
         self._out.stop(None, StopReason.LENGTH if cut else StopReason.STOP)
         self._out.finish()
@@ -113,9 +132,31 @@ class TextParser:
 
 
 class MarkupParser:
-    """Reads one turn of a model's text, from pieces that are split in any way.
+    """Takes the reasoning and tool calls out of one turn of a model's text, as it streams.
 
-    It gives the same events as a `Decoder`. Only a limit can make it end in `Failed`.
+    Call `feed` with each piece of text and `finish` at the end. They return the same events as a
+    `Decoder` does, however the text is split. Text is held back only while it could be a marker,
+    or the newlines before one. Only a limit can make it end in `Failed`.
+
+    Reasoning ends at its first closer, unless backticks or double quotes stand right around that.
+    A call that is cut, unclosed or malformed becomes a `BrokenToolCall`. A call keeps the model's
+    id if that comes before its arguments. Otherwise an id is made from the call's place and,
+    behind a decoder, the response's id. So an id may come again in a later turn, which request
+    building allows for.
+
+    Args:
+        markup: What to look for.
+        limits: Caps on the size, the number of blocks and the nesting of arguments.
+
+    Example:
+        >>> from tokenwire import Markup, MarkupParser
+        >>> parser = MarkupParser(Markup("think"))
+        >>> parser.feed("<think>Two and two.</th")[-1]
+        ReasoningDelta(index=0, text='Two and two.', choice=0)
+        >>> parser.feed("ink>Four.")[-1]
+        TextDelta(index=1, text='Four.', choice=0)
+        >>> parser.finish()[-1].message.text
+        'Four.'
     """
 
     def __init__(self, markup: Markup, *, limits: Limits = DEFAULT_LIMITS) -> None:
@@ -125,30 +166,48 @@ class MarkupParser:
         self._high_half = ""
 
     def feed(self, text: str) -> list[Event]:
-        """Take the next text, and return the events that it completes."""
+        """Take the next piece of text, and return the events that it completes.
+
+        Raises:
+            RuntimeError: `finish` has been called.
+        """
         if self._finished:
             raise RuntimeError("feed() was called after finish()")
         if self._high_half or not text.isascii():
             text, self._high_half = split_high_surrogate(self._high_half + text)
+        if self._error is not None:
+            return []
         try:
-            return [] if self._error else self._parser.feed(text)
+            return self._parser.feed(text)
         except LimitError as error:
             return self._fail(error)
 
     def finish(self, *, cut: bool = False) -> list[Event]:
-        """Mark the end of the turn, and return the last events. `cut` says that it was stopped."""
+        """Mark the end of the turn, and return the last events. A second call returns none.
+
+        Args:
+            cut: Whether the model was stopped, as by the token limit. The message's stop reason
+                is then ``LENGTH``.
+        """
         if self._finished:
             return []
         half, self._high_half = self._high_half, ""
         events = self.feed("\ufffd" if half else "")
         self._finished = True
+        if self._error is not None:
+            return events
         try:
-            return events if self._error else events + self._parser.finish(cut=cut)
+            return events + self._parser.finish(cut=cut)
         except LimitError as error:
             return events + self._fail(error)
 
     def result(self) -> Message:
-        """The whole message, or the error raised."""
+        """Return the whole message.
+
+        Raises:
+            LimitError: The text passed a limit.
+            RuntimeError: `finish` has not been called.
+        """
         if self._error is not None:
             raise self._error
         if self._parser.reply.whole is None:
@@ -157,7 +216,7 @@ class MarkupParser:
 
     @property
     def partial(self) -> Message:
-        """What has arrived so far, less any text that could still be a marker."""
+        """A `Message` of what has arrived, less any text that could still be a marker."""
         reply = self._parser.reply
         return reply.whole or reply.message(complete=False)
 

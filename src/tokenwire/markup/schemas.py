@@ -31,7 +31,8 @@ class Place(NamedTuple):
         named = [_get(form.get("properties"), key) for form in self._forms()]
         others = [form.get("additionalProperties") for form in self._forms()]
         for form in self._forms():
-            if isinstance(patterns := form.get("patternProperties"), dict):
+            patterns = form.get("patternProperties")
+            if isinstance(patterns, dict):
                 others += patterns.values()  # any that might match, since they are not Python's
         return Place(self.root, named if any(named) else others)
 
@@ -49,8 +50,12 @@ class Place(NamedTuple):
             found += stated if isinstance(stated, list) else [stated]
             values = [form["const"]] if "const" in form else _list(form.get("enum"))
             found += [_TYPE_NAMES.get(type(value)) for value in values]
-            found += ["object"] * ("properties" in form) + ["array"] * ("items" in form)
-            found += ["null"] * (form.get("nullable") is True)
+            if "properties" in form:
+                found.append("object")
+            if "items" in form:
+                found.append("array")
+            if form.get("nullable") is True:
+                found.append("null")
         return ANY_TYPE.intersection(name for name in found if isinstance(name, str)) or ANY_TYPE
 
     def _forms(self) -> Iterator[JSONObject]:

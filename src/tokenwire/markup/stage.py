@@ -1,7 +1,20 @@
 """A decoder's events, with the markup in their text taken apart.
 
 Each text block of the vendor's gets a parser, and becomes one or more blocks. The first keeps its
-place, and the others are numbered after all that have been seen so far.
+place, and the others are numbered after all that have been seen so far. So the vendor's later
+blocks move up::
+
+    the vendor's blocks                        become
+    0  Text("<think>Hm.</think>Here it is.")   0  Reasoning("Hm.")
+                                               1  Text("Here it is.")
+    1  Image(...)                              2  Image(...)
+
+A call that is found in text does not end until the turn does. If the server sends a call of its
+own first, it evidently reads calls itself, so what it left in the text was only text. The calls
+found there are then withdrawn, and their markup is added after the rest of the text.
+
+A vendor's citations and logprobs go on the last block of text, with any offsets still those of the
+text as it came.
 """
 
 from collections.abc import Mapping, Sequence
@@ -52,7 +65,7 @@ class _Source:
 
 
 class MarkupStage:
-    """Follows one response."""
+    """Follows one response: call `follow` with its events, then `end` and `rewritten`."""
 
     def __init__(
         self,
@@ -73,7 +86,8 @@ class MarkupStage:
             if isinstance(event, Delta) and event.index == self.untouched and not event.choice:
                 result.append(event)
             elif isinstance(event, _BLOCK_EVENTS):
-                if (choice := self._choices.get(event.choice)) is None:
+                choice = self._choices.get(event.choice)
+                if choice is None:
                     choice = _Choice(self._settings, event.choice, self._id)
                     self._choices[event.choice] = choice
                 choice.take(event, result)
@@ -87,19 +101,22 @@ class MarkupStage:
     def end(self, message: Message, numbers: Sequence[int], result: list[Event]) -> None:
         """Add the last events before the verdict. `numbers` are those of the message's choices."""
         for number, reply in zip(numbers, (message, *message.alternatives), strict=True):
-            if (choice := self._choices.get(number)) is not None:
-                choice.end(reply, result)
+            if number in self._choices:
+                self._choices[number].end(reply, result)
 
     def rewritten(self, message: Message, numbers: Sequence[int]) -> Message:
         """The vendor's message, with the blocks that its text has become."""
-        first, *others = (
-            self._choices[number].rewritten(reply) if number in self._choices else reply
-            for number, reply in zip(numbers, (message, *message.alternatives), strict=True)
-        )
+        replies = []
+        for number, reply in zip(numbers, (message, *message.alternatives), strict=True):
+            choice = self._choices.get(number)
+            replies.append(reply if choice is None else choice.rewritten(reply))
+        first, *others = replies
         return attrs.evolve(first, alternatives=tuple(others)) if others else first
 
 
 class _Choice:
+    """The stage's state for one of the answers in a response."""
+
     def __init__(self, settings: _Settings, number: int, response_id: str) -> None:
         self._settings = settings
         self._markup = settings.markup
@@ -118,6 +135,7 @@ class _Choice:
         self._has_text = self._is_changed = self._is_in_reasoning = False
 
     def take(self, event: Delta | ToolCallStart | BlockEnd, result: list[Event]) -> None:
+        """Add to `result` what one of the vendor's events becomes."""
         index = event.index
         source = self._sources.get(index)
         if source is None:
@@ -145,12 +163,14 @@ class _Choice:
             self._withdraw_source(self._sources.pop(index), result)
 
     def end(self, reply: Message, result: list[Event]) -> None:
+        """Add the last events. As in a decoder, a failure ends no more blocks."""
         last: list[Event] = []
         self._finish_sources(last, reply)
         last += self._unsure_calls
         result += [event for event in last if reply.complete or type(event) is not BlockEnd]
 
     def rewritten(self, reply: Message) -> Message:
+        """The vendor's message for this choice, with its blocks in their new places."""
         if not self._is_changed:
             return reply
         reason = reply.stop_reason
@@ -203,6 +223,7 @@ class _Choice:
         return source
 
     def _pass_on(self, source: _Source, events: list[Any], result: list[Event]) -> None:
+        """Add a parser's events to `result`, with its own block numbers turned into places."""
         places = source.places
         for event in events:
             if type(event) is Start:
@@ -251,13 +272,15 @@ class _Choice:
         calls, self._unsure_calls = self._unsure_calls, []
         for event in calls:
             self._end_block(attrs.evolve(event, block=_withdrawn(event.block)), result)
-        if text := "".join(self._call_sources):
+        text = "".join(self._call_sources)
+        if text:
             place = self._new_place()
             result.append(TextDelta(place, text, self._number))
             self._end_block(BlockEnd(place, Text(text), self._number), result)
         self._call_sources.clear()
 
     def _withdraw_source(self, source: _Source, result: list[Event]) -> None:
+        """Take back every block that a withdrawn text of the vendor's had become."""
         parsed = source.parser.reply.message(complete=False).blocks or (Text(""),)
         self._unsure_calls = [e for e in self._unsure_calls if e.index not in source.places]
         open_parts = source.parser.reply.choices[0].drafts

@@ -57,7 +57,17 @@ def markers(*spellings: str) -> Markers:
 
 
 class Tape:
-    """Only ever moves forward, so that time is linear. What it passes can be recorded."""
+    """A place in text that is still arriving. It only moves forward, so that time is linear.
+
+    A method that returns a `Reading` is a generator: call it with `yield from`, and it waits until
+    enough text has come for its answer to be final. What the tape passes can be recorded.
+
+    Attributes:
+        text: The latest piece, after whatever was left unread of those before it.
+        at: How much of `text` has been read.
+        ended: Whether the last piece has come, so that nothing waits any more.
+        recorded_size: About how many characters the recording holds.
+    """
 
     def __init__(self, text: str = "", *, ended: bool = False) -> None:
         self.text = text
@@ -70,13 +80,14 @@ class Tape:
 
     def add(self, more: str) -> bool:
         """Take the next piece, and return whether the grammar has to be woken for it."""
-        bypass = self._bypass
-        if bypass is not None and more and bypass[0](more) is None:
-            if self._recorded is not None:
-                self._recorded.append(more)
-                self.recorded_size += len(more)
-            bypass[1](more)
-            return False
+        if self._bypass is not None and more:
+            matters, sink = self._bypass
+            if matters(more) is None:
+                if self._recorded is not None:
+                    self._recorded.append(more)
+                    self.recorded_size += len(more)
+                sink(more)
+                return False
         self._bypass = None
         text, at = self.text, self.at
         if self._recorded is not None:
@@ -130,7 +141,8 @@ class Tape:
         """Pass any white space, and then one of these, which must come next."""
         yield from self.space()
         wanted = markers(*spellings)
-        if (found := (yield from self.take(wanted))) is not None:
+        found = yield from self.take(wanted)
+        if found is not None:
             return found
         if self.ends_inside(wanted):
             self.at = len(self.text)
@@ -164,7 +176,8 @@ class Tape:
 
     def through(self, wanted: Markers, sink: Sink) -> Reading[str]:
         """Like `until`, but the marker must come, and is passed."""
-        if (found := (yield from self.until(wanted, sink))) is None:
+        found = yield from self.until(wanted, sink)
+        if found is None:
             raise Cut
         self.at += len(found)
         return found

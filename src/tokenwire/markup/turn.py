@@ -70,6 +70,7 @@ class Turn:
     # The opening
 
     def _read_opening(self, in_reasoning: bool) -> Reading[None]:
+        """Read what only the start of a turn can have: a header, reasoning, or a bare call."""
         tape, format = self.tape, self._format
         tape.record()
         yield from tape.space()
@@ -106,17 +107,20 @@ class Turn:
         return closer
 
     def _read_to_closer(self, closers: tuple[str, ...]) -> Reading[str | None]:
+        """Read reasoning up to and past a closer, and return that. At the end it is `None`."""
         tape, prose = self.tape, self._reasoning
-        while closer := (yield from tape.until(markers(*closers), prose.write)):
+        while True:
+            closer = yield from tape.until(markers(*closers), prose.write)
+            if closer is None:
+                return None
             tape.at += len(closer)
             # Reasoning often leaves code open, so only marks right around a closer quote it.
             quote = _opening_quote(prose.latest[-2:])
             if not (quote and (yield from tape.next_character()) in (quote[1], "<")):
-                break
+                return closer
             prose.write(closer)
             if (yield from tape.next_character()) == "<":  # a row of markers is quoted as one
                 prose.write((yield from tape.word(_QUOTED_MARKERS[quote[1]])))
-        return closer
 
     def _read_unmarked_calls(self) -> Reading[None]:
         """Bare JSON or a list, which is a call only if nothing follows it."""
@@ -147,7 +151,10 @@ class Turn:
     def _read_answer(self, stops: tuple[str, ...]) -> Reading[None]:
         """Read text and calls, to the end or to one of the `stops`."""
         tape, wanted = self.tape, self._answer_markers(stops)
-        while marker := (yield from tape.until(wanted, self._answer.write)):
+        while True:
+            marker = yield from tape.until(wanted, self._answer.write)
+            if marker is None:
+                return
             if self._quotes.is_inside():
                 tape.at += len(marker)
                 self._write(marker)
@@ -241,6 +248,7 @@ class Turn:
     # Harmony
 
     def _read_messages(self) -> Reading[None]:
+        """Read Harmony messages to the end. A header says what kind of block follows it."""
         tape, calls = self.tape, self.calls
         stops = (*harmony.ENDS, *harmony.STARTS)
         while (yield from tape.next_character()):
@@ -249,7 +257,8 @@ class Turn:
                 header = yield from harmony.read_header(tape)
             except Cut:
                 header = None
-                if "to=" in (source := tape.recording()):
+                source = tape.recording()
+                if "to=" in source:
                     calls.lost(source)
                     calls.close(CUT_OFF)
                 elif harmony.is_prose(source) or "<|" not in source:

@@ -45,18 +45,31 @@ def _escaping(sink: Sink) -> Sink:
 def read_json(tape: Tape, sink: Sink) -> Reading[None]:
     """Pass on one JSON value as it is written. This finds its end, and does not check it."""
     yield from tape.space()
-    if (first := (yield from tape.next_character())) not in ('"', "{", "["):
-        if not (atom := (yield from tape.word(_ATOM))):
-            raise Mismatch("a JSON value is missing") if first else Cut
-        sink(atom)
+    first = yield from tape.next_character()
+    if not first:
+        raise Cut
+    if first in '"{[':
+        yield from _read_enclosed(tape, sink)
         return
-    depth, in_string, escaped = 0, False, 0
+    atom = yield from tape.word(_ATOM)
+    if not atom:
+        raise Mismatch("a JSON value is missing")
+    sink(atom)
+
+
+def _read_enclosed(tape: Tape, sink: Sink) -> Reading[None]:
+    """Pass on a JSON string, object or array, by counting its quotes and brackets."""
+    depth = 0
+    in_string = False
+    escaped = False  # whether the last piece ended in a backslash
     while True:
         text, start = tape.text, tape.at
-        position, is_over = start + escaped, False
-        while not is_over and (
-            found := (_next_inside if in_string else _next_outside)(text, position)
-        ):
+        position = start + 1 if escaped else start
+        is_over = False
+        while not is_over:
+            found = _next_inside(text, position) if in_string else _next_outside(text, position)
+            if found is None:
+                break
             mark, position = found[0], found.end()
             if mark == "\\":
                 position += 1
@@ -103,7 +116,8 @@ class LiteralReader:
         """Read one value."""
         tape = self._tape
         yield from tape.space()
-        if opener := (yield from tape.take(markers(*_QUOTES, *_BRACKETS))):
+        opener = yield from tape.take(markers(*_QUOTES, *_BRACKETS))
+        if opener:
             if opener in _BRACKETS:
                 yield from self._members(_BRACKETS[opener], depth)
             else:
@@ -114,8 +128,10 @@ class LiteralReader:
             self._sink(_WORDS.get(atom, atom))
         elif _is_python_number(atom):
             self._sink(repr(float(atom)) if "." in atom else atom[1:])
+        elif tape.ends_inside(markers(*_QUOTES)):
+            raise Cut
         else:
-            raise Cut if tape.ends_inside(markers(*_QUOTES)) else Mismatch("a value is no literal")
+            raise Mismatch("a value is no literal")
 
     def _members(self, closer: str, depth: int) -> Reading[None]:
         if depth > self._max_depth:
@@ -138,7 +154,8 @@ class LiteralReader:
 
     def _key(self) -> Reading[None]:
         tape = self._tape
-        if quote := (yield from tape.take(markers(*_QUOTES))):
+        quote = yield from tape.take(markers(*_QUOTES))
+        if quote:
             yield from self._string(quote)
         else:
             self._sink(quoted((yield from tape.word(_BARE_KEY)).rstrip()))
@@ -173,12 +190,17 @@ class LiteralReader:
             return "\\" + letter
         digits = ""
         while len(digits) < _HEX_DIGITS.get(letter, 0):
-            if not re.fullmatch("[0-9a-fA-F]", digit := (yield from tape.next_character())):
+            digit = yield from tape.next_character()
+            if not re.fullmatch("[0-9a-fA-F]", digit):
                 break
             tape.at += 1
             digits += digit
-        if len(digits) == _HEX_DIGITS.get(letter) and (code := int(digits, 16)) <= 0x10FFFF:
-            return f"\\u{code:04x}" if code <= 0xFFFF else chr(code)
+        if len(digits) == _HEX_DIGITS.get(letter):
+            code = int(digits, 16)
+            if code <= 0xFFFF:
+                return f"\\u{code:04x}"
+            if code <= 0x10FFFF:
+                return chr(code)
         return letter if letter == "'" else quoted(f"\\{letter}{digits}")[1:-1]
 
 

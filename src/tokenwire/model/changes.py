@@ -34,7 +34,10 @@ class Located:
     __slots__ = ("_deep_path",)
 
     def defer_path(self, path: DeepPath) -> None:
-        """Keep only the link. The parser does this to a change before it hands it over."""
+        """Keep only the link. The parser does this to a change before it hands it over.
+
+        :meta private:
+        """
         object.__delattr__(self, "path")
         object.__setattr__(self, "_deep_path", path)
 

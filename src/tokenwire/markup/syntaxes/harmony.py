@@ -39,7 +39,8 @@ def read_header(tape: Tape) -> Reading[Header]:
     text = ""
     for _ in range(_MOST_HEADER_PARTS):
         text += yield from tape.word(_HEADER_WORDS)
-        if not (marker := (yield from tape.take(markers(*STARTS, "<|constrain|>")))):
+        marker = yield from tape.take(markers(*STARTS, "<|constrain|>"))
+        if not marker:
             break
         text += marker
     yield from tape.expect("<|message|>")

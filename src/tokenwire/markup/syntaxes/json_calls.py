@@ -17,7 +17,13 @@ _UNMARKED_KEYS = markers(*(f'"{key}"' for key in ("name", *_ARGUMENT_KEYS)))
 
 @attrs.frozen(kw_only=True)
 class JSONObjectCall(CallSyntax):
-    """`{"name": "f", "arguments": {...}}`, or after a wrapper, an array of those."""
+    """A call written as ``{"name": "f", "arguments": {...}}``, or an array of those.
+
+    The arguments may also be under ``"parameters"``.
+
+    Attributes:
+        opener: The brackets that may begin it. Leave out ``[`` to take no arrays.
+    """
 
     opener: tuple[str, ...] = ("{", "[")
 
@@ -54,7 +60,7 @@ def _read_members(tape: Tape, calls: Calls) -> Reading[None]:
             labels[key] = yield from _read_string(tape)
         else:
             has_strange_key = has_strange_key or key not in ("id", "type", "index")
-            yield from read_json(tape, len)
+            yield from read_json(tape, lambda text: None)
         if key == "name":
             calls.begin(labels["name"], labels.get("id"))
             calls.write("".join(early))
@@ -80,18 +86,24 @@ def _read_string(tape: Tape) -> Reading[str]:
 
 @attrs.frozen(kw_only=True)
 class NamedJSONCall(CallSyntax):
-    """`OPENER name SEPARATOR {...} CLOSER`."""
+    """A call written as ``OPENER name SEPARATOR {...} CLOSER``.
+
+    Attributes:
+        separator: What stands between the name and the JSON.
+        id_marker: What may come after the name, followed by the call's id.
+        id_pattern: For a format that writes an id in place of the name, a regular expression that
+            matches the id and has the name as its group.
+    """
 
     separator: tuple[str, ...]
     id_marker: tuple[str, ...] = ()
-    """May come after the name, and is followed by the call's id."""
     id_pattern: str | None = None
-    """If what stands for the name is an id: matches that, with the name as its group."""
 
     def read(self, tape: Tape, calls: Calls) -> Reading[None]:
         if self.opener:
             yield from tape.expect(*self.opener)
-        name, id = (yield from _read_name(tape)), None
+        name = yield from _read_name(tape)
+        id = None
         yield from tape.space()
         following = yield from tape.next_character()
         if not (following or self.opener or calls.may_become_offered(name)):
@@ -106,8 +118,10 @@ class NamedJSONCall(CallSyntax):
         if is_fenced:  # DeepSeek V3 has the call's type first, then its name and a code fence
             name = yield from _read_name(tape)
             yield from tape.expect("```json", "```")
-        elif self.id_pattern and (parts := re.fullmatch(self.id_pattern, name)):
-            name, id = parts[1], name
+        elif self.id_pattern:
+            parts = re.fullmatch(self.id_pattern, name)
+            if parts:
+                name, id = parts[1], name
         calls.begin(name, id)
         yield from read_json(tape, calls.write)
         if is_fenced:

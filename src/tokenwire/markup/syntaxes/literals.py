@@ -10,7 +10,11 @@ from .syntax import NAME, CallSyntax
 
 @attrs.frozen(kw_only=True)
 class PythonCalls(CallSyntax):
-    """`[f(a='x', b=3), g()]`."""
+    """Calls written as ``[f(a='x', b=3), g()]``. The values are literals, and never evaluated.
+
+    Attributes:
+        opener: The bracket that begins the list.
+    """
 
     opener: tuple[str, ...] = ("[",)
 
@@ -49,7 +53,7 @@ def _read_call(tape: Tape, calls: Calls) -> Reading[None]:
 
 @attrs.frozen(kw_only=True)
 class LiteralCall(CallSyntax):
-    """`OPENER name {key:value, ...} CLOSER`."""
+    """A call written as ``OPENER name {key:value, ...} CLOSER``, as Gemma 4 does."""
 
     def read(self, tape: Tape, calls: Calls) -> Reading[None]:
         yield from tape.expect(*self.opener)

@@ -12,21 +12,32 @@ NAME = re.compile(r"[\w.:/-]*")
 
 @attrs.frozen(kw_only=True)
 class CallSyntax:
-    """One way to write a call. A field that is a tuple lists the spellings of one marker."""
+    """What all the ways of writing a call share. Use one of its subclasses.
+
+    A turn's calls are laid out as ``WRAPPER (OPENER ... CLOSER)* WRAPPER_END``. Each of those
+    fields is a tuple of the spellings of one marker.
+
+    Attributes:
+        wrapper: What comes before the first call.
+        opener: What begins each call. With none, whatever follows the wrapper does.
+        closer: What ends each call, which is not whole without it.
+        wrapper_end: What comes after the last call. It may be missing from the text.
+        needs_wrapper: Whether a call needs its wrapper. If not, the opener is marker enough.
+        may_be_unmarked: Whether a call with no wrapper counts, if it is the whole turn.
+    """
 
     wrapper: tuple[str, ...] = ()
-    """Comes before the first call."""
     opener: tuple[str, ...] = ()
-    """Begins each call. With none, whatever follows the wrapper does."""
     closer: tuple[str, ...] = ()
-    """Ends each call, which is not whole without it."""
     wrapper_end: tuple[str, ...] = ()
-    """Comes after the last call, and may be missing."""
     needs_wrapper: bool = True
-    """If not, the opener alone is marker enough."""
     may_be_unmarked: bool = False
-    """Whether a call with no wrapper counts, if it is the whole turn."""
 
     def read(self, tape: Tape, calls: Calls) -> Reading[None]:
-        """Read a call, from its opener to its closer. Raises `Cut` or `Mismatch`."""
+        """Read a call, from its opener to its closer. Only the parser calls this.
+
+        It raises ``Cut`` if the text ends first, and ``Mismatch`` if the text breaks the syntax.
+
+        :meta private:
+        """
         raise NotImplementedError

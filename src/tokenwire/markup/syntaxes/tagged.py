@@ -19,21 +19,36 @@ _NAMING = ("name", "tool", "key")
 
 @attrs.frozen(kw_only=True)
 class TaggedCall(CallSyntax):
-    """`OPENER name TAG_END (PARAMETER key KEY_END value PARAMETER_END)* CLOSER`."""
+    """A call with a tag for each parameter.
+
+    It is written as ``OPENER name TAG_END (PARAMETER key KEY_END value PARAMETER_END)* CLOSER``.
+
+    Such text does not show whether ``42`` is a number or a string, so unless the tag states a
+    type, the tool's schema decides. A ``string`` keeps its text exactly, even if that reads
+    ``null`` or ``007``. Any other type is read as JSON or as a Python literal. With no schema, or
+    a union that includes ``string``, the text is a string unless it spells another allowed type.
+    A single value that spells nothing stays a string.
+
+    Attributes:
+        tag_end: What ends the name. With none, the name simply stops.
+        parameter: What begins each parameter.
+        key_end: What ends the parameter's key.
+        value_start: What begins its value, if anything does.
+        parameter_end: What ends its value: one for each spelling of ``parameter``, in that order.
+        has_attributes: Whether names and keys are written as ``name="f"``, perhaps beside the
+            value's type.
+        is_padded: Whether one newline on each side of a value belongs to the markup.
+        json_tags: An opener and a closer that may hold all the arguments, as JSON.
+    """
 
     tag_end: tuple[str, ...] = (">",)
-    """With none, the name simply stops."""
     parameter: tuple[str, ...]
     key_end: tuple[str, ...] = (">",)
     value_start: tuple[str, ...] = ()
     parameter_end: tuple[str, ...]
-    """One for each spelling of `parameter`, in the same order."""
     has_attributes: bool = False
-    """Whether names and keys are written as `name="f"`, perhaps beside the value's type."""
     is_padded: bool = False
-    """Whether one newline on each side of a value belongs to the markup."""
     json_tags: tuple[str, ...] = ()
-    """An opener and a closer that may hold all the arguments, as JSON."""
 
     def read(self, tape: Tape, calls: Calls) -> Reading[None]:
         calls.begin((yield from self._read_name(tape, calls)))
@@ -74,11 +89,15 @@ class TaggedCall(CallSyntax):
 
     def _read_parameters(self, tape: Tape, calls: Calls) -> Reading[None]:
         keys: set[str] = set()
-        while (marker := (yield from tape.expect(*self.closer, *self.parameter))) in self.parameter:
+        while True:
+            marker = yield from tape.expect(*self.closer, *self.parameter)
+            if marker not in self.parameter:
+                break
             key, stated_types = yield from self._read_tag(tape, self.key_end)
             if self.value_start:
                 yield from tape.expect(*self.value_start)
-            calls.write(f"{',' if keys else '{'}{quoted(key)}:")
+            before_key = "," if keys else "{"
+            calls.write(f"{before_key}{quoted(key)}:")
             _add_key(keys, key)
             types = stated_types or calls.arguments.member(key).types()
             # In a value, a closer in any other spelling is data.
@@ -120,9 +139,10 @@ def _add_key(keys: set[str], key: str) -> None:
 
 @attrs.frozen(kw_only=True)
 class NestedCall(TaggedCall):
-    """Each value is an element named after its key, and an array's members are named `item`.
+    """A `TaggedCall` in which each value is an element named after its key, and may hold others.
 
-    `parameter` and `parameter_end` are how opening and closing tags begin.
+    An array's members are named ``item``. Here ``parameter`` and ``parameter_end`` are how opening
+    and closing tags begin.
     """
 
     def read(self, tape: Tape, calls: Calls) -> Reading[None]:
@@ -141,9 +161,11 @@ class NestedCall(TaggedCall):
         while (yield from tape.expect(*self.parameter_end, *self.parameter)) in self.parameter:
             key = yield from tape.word(_TAG_TEXT)
             yield from tape.expect(*self.key_end)
-            if not count:
+            if count:
+                calls.write(",")
+            else:  # where the schema allows both, the first element's name decides
                 is_array = is_array or ("array" in types and key == "item")
-            calls.write(("[" if is_array else "{") if not count else ",")
+                calls.write("[" if is_array else "{")
             if not is_array:
                 _add_key(keys, key)
                 calls.write(f"{quoted(key)}:")
