@@ -1,41 +1,35 @@
+"""The API reference is the list of public names, so none can come or go without a change there."""
+
 import importlib
-import re
+import pkgutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 import tokenwire
+import tokenwire.drivers
+from tests.support.reference import public_names
 
 ROOT = Path(__file__).parent.parent
-REFERENCE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-MODULE_ROWS = re.findall(r"^\| `(tokenwire\.[a-z.]+)` \| (.*?) \|", REFERENCE, re.M)
-NAMES = """
-    Appended Block BlockEnd BrokenToolCall Call CallEvent Change Close Content DeadlineError
-    Decoder Dialect Done Encoder ErrorKind Event EventStreamDecoder EventStreamMessage Failed
-    Failover Finished ForceTool FormatError HTTPRequest Image JSONOutput KeepAlive LimitError
-    Limits MalformedError Markup MarkupParser Message ModelRules NDJSONDecoder Note Opaque Opened
-    Origin OutputError PartialJSON PartialUpdate Provider ProviderError Quirks RawFrame Read
-    Reasoning ReasoningDelta ReasoningStore Refusal Relay Request RequestError Resource Restart
-    Retry Retrying Router RunDone RunEvent RunTool SSEComment SSEDecoder Send ServerSentEvent
-    Start Stop StopReason StreamError SystemMessage Text TextDelta Timeouts TokenwireError Tool
-    ToolCall ToolCallDelta ToolCallStart ToolFinished ToolLoop ToolResult ToolStarted Translator
-    TransportError TruncatedError Turn Unknown Usage UserMessage Vendor VendorTool Wait assistant
-    decode detect_dialect dialect_named dialect_names encode events_of from_json markup_names
-    parse_request provider register_dialect register_vendor to_json tool_result user
-""".split()
+REFERENCE = public_names()
 
 
-def test_the_top_level_names_are_pinned():
-    assert sorted(tokenwire.__all__) == NAMES
-    assert set(NAMES) <= set(dir(tokenwire))
+@pytest.mark.parametrize("module", REFERENCE)
+def test_a_module_exports_what_the_reference_lists(module):
+    loaded = importlib.import_module(module)
+    assert sorted(loaded.__all__) == sorted(REFERENCE[module])
+    assert set(loaded.__all__) <= set(dir(loaded))
+    assert all(hasattr(loaded, name) for name in loaded.__all__)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_each_name_imports_and_is_in_the_reference(name):
-    assert getattr(tokenwire, name) is not None
-    assert re.search(rf"`{name}[`(]", REFERENCE)
+def test_the_reference_has_every_public_module():
+    drivers = [found.name for found in pkgutil.iter_modules(tokenwire.drivers.__path__)]
+    modules = ["captures", "conformance", "extend", "testing", "testing.strategies"]
+    modules += [f"drivers.{name}" for name in drivers if not name.startswith("_")]
+    assert set(REFERENCE) == {"tokenwire", *(f"tokenwire.{module}" for module in modules)}
 
 
 def test_a_misspelt_name_is_an_import_error():
@@ -43,11 +37,11 @@ def test_a_misspelt_name_is_an_import_error():
         from tokenwire import Decodr  # noqa: F401
 
 
-@pytest.mark.parametrize(("module", "row"), MODULE_ROWS, ids=[row[0] for row in MODULE_ROWS])
-def test_other_modules_export_what_the_reference_lists(module, row):
-    loaded = importlib.import_module(module)
-    assert sorted(loaded.__all__) == sorted(re.findall(r"`(\w+)`", row))
-    assert all(hasattr(loaded, name) for name in loaded.__all__)
+def test_the_build_takes_its_version_from_the_package():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    source = (ROOT / settings["tool"]["hatch"]["version"]["path"]).read_text(encoding="utf-8")
+    assert "version" not in settings["project"]
+    assert f'\n__version__ = "{tokenwire.__version__}"' in source
 
 
 def test_user_code_passes_a_strict_type_check():
