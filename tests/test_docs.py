@@ -1,5 +1,6 @@
 """Runs the examples in the README and docs, a page at a time, in a copy of the docs folder.
 
+- The tutorial and how-to guides get no `docs/samples`, since their reader may have only a wheel.
 - `python` blocks run in order in one namespace. So do `<!-- setup ... -->` comments, which start a
   fake provider or set a variable out of the reader's sight; they may use the ExitStack `stack`.
 - In `sh` blocks, each line that runs `tokenwire` must exit with 0, or with N after `# exits N`.
@@ -17,6 +18,8 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+INDEX = (ROOT / "docs" / "index.md").read_text(encoding="utf-8")
+GUIDES = INDEX[INDEX.index(":caption: Tutorial") : INDEX.index(":caption: Explanation")].split("\n")
 BLOCK = re.compile(
     r"^(?:```(python|sh)|<!-- (setup))\n(.*?)^(?:```|-->)\n(?:\n```text\n(.*?)^```\n)?", re.M | re.S
 )
@@ -58,7 +61,8 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
-    shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    left_out = ["_build", "samples"] if page.stem in GUIDES else ["_build"]
+    shutil.copytree(ROOT / "docs", tmp_path / "docs", ignore=shutil.ignore_patterns(*left_out))
     done = subprocess.run(
         [sys.executable, "-c", RUNNER],
         input=json.dumps(examples(page)),
