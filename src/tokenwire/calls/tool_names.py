@@ -20,7 +20,8 @@ _LONGEST = 64
 def with_accepted_names(request: Request, pattern: str) -> tuple[Request, dict[str, str]]:
     """The request with its tools renamed to match `pattern`, and the real name for each new one."""
     names = {tool.name for tool in request.tools if isinstance(tool, Tool)}
-    refused = [name for name in names if name and not re.fullmatch(pattern, name)]
+    is_accepted = re.compile(pattern).fullmatch
+    refused = [name for name in names if name and not is_accepted(name)]
     if not refused:
         return request, {}
     uses = collections.Counter([*names, *map(_respelled, refused)])

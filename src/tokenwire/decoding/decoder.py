@@ -34,8 +34,8 @@ from ..model.events import Event, Failed, Note, RawFrame
 from ..model.limits import DEFAULT_LIMITS, Limits
 from ..model.message import Message, Origin
 from .body import Body, ErrorBody, MessagesBody, UnfinishedFrame, form_of
-from .fastpath.owner import FastPath
 from .fastpath.matcher import new_delta
+from .fastpath.owner import FastPath
 
 if TYPE_CHECKING:
     from ..json.partial import PartialJSON

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import functools
-import pkgutil
+import importlib
+import operator
 import re
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
 from ..framing.envelopes import NDJSON, SSE, Envelope
 from ..model.errors import RequestError
-from ..model.http import without_query
 
 if TYPE_CHECKING:
     from .deltas import DeltaFacts
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from .writer import Writer
 
 T = TypeVar("T")
-
-_import = functools.cache(pkgutil.resolve_name)
 
 
 @attrs.frozen
@@ -124,7 +122,7 @@ class Dialect:
     def envelope_for(self, path: str) -> Envelope:
         """Return the envelope of the reply to a request for this path or URL."""
         for pattern, envelope in self.path_envelopes:
-            if path_ends_in(without_query(path), pattern):
+            if path_ends_in(path.partition("?")[0], pattern):
                 return envelope
         return self.envelopes[0]
 
@@ -154,6 +152,12 @@ class Dialect:
 def load(given: T | str | None) -> T | None:
     """A field of a `Dialect`, imported if it is a "module:name" string."""
     return _import(given) if isinstance(given, str) else given
+
+
+@functools.cache
+def _import(place: str) -> Any:
+    module, _, name = place.partition(":")
+    return operator.attrgetter(name)(importlib.import_module(module))
 
 
 def path_ends_in(path: str, pattern: str | None) -> bool:

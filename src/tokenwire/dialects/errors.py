@@ -8,7 +8,7 @@ from typing import Any
 from ..json.repair import mend_surrogates
 from ..model.errors import ProviderError
 from .error_kinds import kind_of
-from .reader import base_resp_fails, request_id_in
+from .reader import request_id_in
 
 _UNIT_SECONDS = {"ms": 0.001, "mi": 60.0, "m": 60.0, "h": 3600.0, "s": 1.0}
 _DURATION_PART = r"(\d{1,9}(?:\.\d{1,9})?) ?(ms|milli|mi|m(?!o)|h|s)[a-z]*"

@@ -26,10 +26,13 @@ _ONLY_TEXT = Finding.TEXT  # looking it up on the enum would add a tenth to each
 def _tools(tools: Iterable[Tool | VendorTool] | None) -> tuple[Tool, ...] | None:
     if tools is None:
         return None
-    given = tuple(tools)
-    if not all(isinstance(tool, Tool | VendorTool) for tool in given):
-        raise TypeError("tools must be Tool objects, as in a Request")
-    return tuple(tool for tool in given if isinstance(tool, Tool))
+    functions = []
+    for tool in tools:
+        if isinstance(tool, Tool):
+            functions.append(tool)
+        elif not isinstance(tool, VendorTool):
+            raise TypeError("tools must be Tool objects, as in a Request")
+    return tuple(functions)
 
 
 @attrs.frozen

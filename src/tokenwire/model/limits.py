@@ -3,7 +3,12 @@
 import attrs
 
 _MIB = 1024 * 1024
-_positive = attrs.validators.gt(0)
+
+
+def _positive(limits: object, field: "attrs.Attribute[int]", value: int) -> None:
+    # Importing `attrs.validators` for this would add a tenth to the time that we take to import.
+    if not value > 0:
+        raise ValueError(f"{field.name!r} must be > 0: {value}")
 
 
 @attrs.frozen(kw_only=True)

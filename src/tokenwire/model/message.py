@@ -61,13 +61,17 @@ class Usage:
 
     def __add__(self, other: Usage) -> Usage:
         """The total of two separate responses."""
-        totals: list[int | None] = []
-        for ours, theirs in zip(attrs.astuple(self), attrs.astuple(other), strict=True):
-            if ours is None and theirs is None:
-                totals.append(None)
-            else:
-                totals.append((ours or 0) + (theirs or 0))
-        return Usage(*totals)
+        return Usage(
+            _sum(self.input_tokens, other.input_tokens),
+            _sum(self.output_tokens, other.output_tokens),
+            _sum(self.cache_read_tokens, other.cache_read_tokens),
+            _sum(self.cache_write_tokens, other.cache_write_tokens),
+            _sum(self.reasoning_tokens, other.reasoning_tokens),
+        )
+
+
+def _sum(first: int | None, second: int | None) -> int | None:
+    return second if first is None else first + (second or 0)
 
 
 NO_USAGE = Usage()

@@ -12,7 +12,7 @@ from ...dialects.deltas import DeltaFacts
 from ...dialects.reader import Reader
 from ...framing.splitter import CR, Splitter
 from ...framing.sse import lone_data
-from ...model.events import Delta, Event, KeepAlive, ReasoningDelta, TextDelta, ToolCallDelta
+from ...model.events import Event, KeepAlive, ReasoningDelta, TextDelta, ToolCallDelta
 from ...model.message import Usage
 from ..body import Body, SSEBody
 from .lookalike import Lookalike

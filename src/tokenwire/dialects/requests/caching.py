@@ -1,6 +1,5 @@
 """Prompt-cache markers, in Anthropic's spelling, which Bedrock and OpenRouter follow."""
 
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -47,8 +46,12 @@ def add_markers(
 
     Returns whether the request now has any.
     """
-    contents = (m["content"] for m in messages if isinstance(m.get("content"), list))
-    blocks = _with_inner([*tools, *system, *itertools.chain.from_iterable(contents)])
+    outer = tools + system
+    for message in messages:
+        content = message.get("content")
+        if isinstance(content, list):
+            outer += content
+    blocks = _with_inner(outer)
     # A marker at the top of the body stands for one on the last block.
     request = builder.request
     parsed = request.extra or {}
