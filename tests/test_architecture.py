@@ -118,4 +118,4 @@ def test_only_the_fast_path_changes_an_objects_class():
         and node.attr == "__class__"
         and isinstance(node.ctx, ast.Store)
     }
-    assert changers == {"template.py"}
+    assert changers == {"matcher.py", "template.py"}

@@ -1,6 +1,17 @@
 """The ordering rules that all dialects answer to.
 
-A reader tells the assembler what a frame means, and the assembler turns that into events:
+Theory of operation
+-------------------
+
+Vendors disagree about almost everything in a stream: whether blocks have a start and an end, when
+a call gets its id, and what shows that it is whole. So a dialect's reader makes no events. It only
+tells the assembler what each frame means, such as "more reasoning" or "a call begins".
+
+The assembler keeps a *draft* for each block that is still open. Text is added to the draft, and is
+sent on as a delta. When the block ends, the draft becomes a frozen block, which goes into a
+`BlockEnd` and into the `Reply`. Events collect in the `Cursor`, where the decoder takes them.
+
+Whatever the dialect, the events then keep these rules:
 
 - `Start` comes once, before anything else about the message.
 - Blocks are numbered from 0 within a choice, in the order they open.
@@ -10,7 +21,7 @@ A reader tells the assembler what a frame means, and the assembler turns that in
 - A call that reuses an id makes no event until its end. If it only repeats a call, it is withdrawn.
 - `Done` follows a `BlockEnd` for every block. On failure no more blocks end: they are in `partial`.
 
-For example, a reader that meets reasoning and then an answer, with no block boundaries:
+For example, a reader that meets reasoning and then an answer, with no block boundaries::
 
     out.append(out.flow(ReasoningDraft), "Hm")   # Start(), ReasoningDelta(0, "Hm")
     out.append(out.flow(TextDraft), "Hi")        # BlockEnd(0, Reasoning("Hm")), TextDelta(1, "Hi")
@@ -59,7 +70,18 @@ _KEEP_ALIVE = KeepAlive()
 
 
 class Assembler:
-    """Builds events and a `Message` from what a dialect's reader reports."""
+    """Builds events and a `Message` from what a dialect's reader reports.
+
+    A decoder makes one, and a `Reader` has it as ``self.out``. The methods that keep data raise
+    `LimitError` when it would pass the `Limits`. A reader lets that through, and the decoder turns
+    it into `Failed`.
+
+    Attributes:
+        limits: The decoder's `Limits`.
+        started: Whether `Start` has been sent.
+        proven: Whether the end of input would now be the end of a whole response. A reader sets
+            this when the vendor's proof has come, but more frames may follow it.
+    """
 
     def __init__(
         self,
@@ -68,12 +90,10 @@ class Assembler:
         new_delta: Callable[..., Delta] = operator.call,
         real_names: Mapping[str, str] | None = None,
     ) -> None:
-        """`new_delta(kind, index, text, choice)` may be a quicker way to call a delta's class."""
+        # `new_delta(kind, index, text, choice)` may be a quicker way to call a delta's class.
         self.limits = reply.limits
         self.started = False
-        """Whether `Start` has been sent."""
         self.proven = False
-        """Whether the end of input would now be the end of a whole response. A reader sets it."""
         self._reply = reply
         self._cursor = cursor
         self._new_delta = new_delta
@@ -84,7 +104,10 @@ class Assembler:
     # The frame
 
     def parse(self, schema: Schema[T], payload: bytes) -> T:
-        """Read a payload, with repair if it needs that."""
+        """Return a payload's JSON as the schema's type, with repair if it needs that.
+
+        Let any exception through: the decoder works out what is wrong with the frame.
+        """
         value, was_repaired = schema.parse(payload, self.limits.max_depth)
         if was_repaired:
             self._cursor.is_repaired = self._reply.has_surrogates = True
@@ -108,11 +131,14 @@ class Assembler:
         self._cursor.note(code)
 
     def malformed(self, fault: str) -> MalformedError:
-        """The error to raise for a frame that breaks the rules. `fault` is such as "has no id"."""
+        """Return the error to raise for a frame that breaks the rules.
+
+        `fault` completes "the frame at byte N", as "has no id" does.
+        """
         return self._cursor.malformed(fault)
 
     def table(self) -> dict[Any, Any]:
-        """A dict for the reader's own records, whose entries count against the `Limits`."""
+        """Return a dict for the reader's own records, whose entries count against the `Limits`."""
         return Table(self._reply.budget)
 
     # The message
@@ -143,7 +169,7 @@ class Assembler:
         self._reply.extra[key] = without_surrogates(value) if self._cursor.is_repaired else value
 
     def choice(self, number: int) -> Choice:
-        """The state of a choice, which begins to exist if it did not."""
+        """Return the state of a choice, which begins to exist if it did not."""
         return self._reply.choices.get(number) or self._reply.new_choice(number)
 
     def raw_usage(self, usage: JSONObject) -> JSONObject:
@@ -163,6 +189,7 @@ class Assembler:
     ) -> None:
         """Record running totals. `None` keeps the last value, and so does a zero after a count."""
         last = self._reply.usage
+        # Each line reads: the new count, unless it is 0 or None and there is an earlier one.
         totals = Usage(
             input or (input if last.input_tokens is None else last.input_tokens),
             output or (output if last.output_tokens is None else last.output_tokens),
@@ -221,7 +248,10 @@ class Assembler:
     # Opening blocks
 
     def open(self, kind: type[D], choice: int = 0, *, flowing: bool = False) -> D:
-        """Open the next block. It stays open until `close`, or if `flowing`, the next block."""
+        """Open the next block, and return its draft.
+
+        It stays open until you `close` it, or if it is `flowing`, until another block opens.
+        """
         state = self._make_way(choice)
         draft = kind(state.count, choice)
         self._reply.begin_block(state, draft)
@@ -237,7 +267,10 @@ class Assembler:
         return draft
 
     def flow(self, kind: type[D], choice: int = 0) -> D:
-        """The block that text with no block of its own continues. The next block closes it."""
+        """Return the draft for text that comes with no block of its own.
+
+        That is the flowing block if it is of this kind, and otherwise a new one.
+        """
         draft = (self._reply.choices.get(choice) or self.choice(choice)).flowing
         return draft if type(draft) is kind else self.open(kind, choice, flowing=True)
 
@@ -251,7 +284,11 @@ class Assembler:
         return draft
 
     def open_call(self, id: str | None, name: str | None, choice: int = 0) -> CallDraft:
-        """Open a tool call. Its events wait for `announce`, since its name may not be whole."""
+        """Open a tool call, and return its draft.
+
+        Call `announce` once its name is whole, since its events wait for that. Then give it
+        `append_arguments`, and `close` it.
+        """
         call = self.open(CallDraft, choice)
         call.id, call.name = id or "", name or ""
         self._reply.change(call, len(call.id) + len(call.name))
@@ -263,7 +300,10 @@ class Assembler:
     def whole_call(
         self, id: str | None, name: str | None, arguments: Any, choice: int
     ) -> CallDraft:
-        """Open a call whose arguments came in one piece, as JSON text or as a value."""
+        """Open a call whose arguments came in one piece, as JSON text or as a value.
+
+        Returns its draft, which you must still `close`.
+        """
         call = self.open_call(id, name, choice)
         self.announce(call)
         text = arguments if isinstance(arguments, str) else dumps(arguments).decode()
@@ -303,7 +343,10 @@ class Assembler:
             cursor.unreported += 1
 
     def append_arguments(self, draft: Draft, text: str) -> None:
-        """`append` a streamed fragment. A call's first `{}` may be a placeholder, so it waits."""
+        """Add a streamed fragment to a call's arguments.
+
+        A first ``{}`` is held back, since some servers send that ahead of the real arguments.
+        """
         if draft.awaits_arguments and isinstance(draft, CallDraft):
             if text == "{}" or (draft.starting_input and text.isspace()):
                 self.update(draft, starting_input=draft.starting_input or text)
@@ -317,7 +360,8 @@ class Assembler:
         if not draft.keeps_text:
             self.append(draft, "" if streamed else final)
         elif final.startswith(draft.text):
-            if rest := final[len(draft.text) :]:
+            rest = final[len(draft.text) :]
+            if rest:
                 draft.high_half = ""
                 self.append(draft, rest)
         else:

@@ -48,9 +48,15 @@ class DraftFields(TypedDict, total=False):
 class Draft:
     """An open block. A reader may look at it, and changes it through the `Assembler`.
 
-    Attributes that most blocks never use are class defaults, so that opening a block is cheap.
+    Attributes:
+        index: The block's place in its choice.
+        choice: The number of that choice.
+        signature: What `Assembler.sign` gave it.
+        extra: The vendor's fields that go back with the block.
+        closed: Whether the block has ended.
     """
 
+    # What most blocks never use is a class default, so that opening a block is cheap.
     delta: ClassVar[type[Delta] | None] = None
     label: ClassVar[str]
 
@@ -271,7 +277,8 @@ class OpaqueDraft(Draft):
 
     def block(self, cut: bool, max_depth: int, note: Callable[[str], None]) -> Block:
         data = dict(self.data)
-        if text := self.text:
+        text = self.text
+        if text:
             try:
                 data[self.text_key] = loads(text.encode(), max_depth)[0] if self.is_json else text
             except BadJSON:

@@ -117,7 +117,8 @@ class Reply:
         draft.logprobs = draft.logprobs or []
         draft.logprobs += logprobs
         is_tight = self.budget.left - size < self.budget.limit / 2
-        if (is_tight or draft.logprob_pages) and (pages := take_pages(draft.logprobs)):
+        pages = take_pages(draft.logprobs) if is_tight or draft.logprob_pages else []
+        if pages:
             draft.logprob_pages = draft.logprob_pages or []
             draft.logprob_pages += pages
             self.change(draft, sum(map(len, pages)) - draft.logprobs_size)

@@ -13,8 +13,8 @@ def merged_usage(earlier: JSONObject, latest: JSONObject, *, is_nested: bool = F
     merged = earlier | latest
     for key, value in latest.items():
         if not value:
-            if (before := earlier.get(key)) is not None:
-                merged[key] = before
-        elif type(value) is dict and not is_nested and type(before := earlier.get(key)) is dict:
-            merged[key] = merged_usage(before, value, is_nested=True)
+            if earlier.get(key) is not None:
+                merged[key] = earlier[key]
+        elif type(value) is dict and not is_nested and type(earlier.get(key)) is dict:
+            merged[key] = merged_usage(earlier[key], value, is_nested=True)
     return merged

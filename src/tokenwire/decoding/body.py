@@ -95,7 +95,8 @@ class Body:
         """Work out what JSON is that the reader could not use."""
         out = self.out
         value = out.parse(ANYTHING, payload)
-        if (wrapped := self._unwrapped(value)) is not None:
+        wrapped = self._unwrapped(value)
+        if wrapped is not None:
             out.note("wrapped_json")
             self.deliver(dumps(wrapped), name)
             return
@@ -110,13 +111,15 @@ class Body:
             raise out.malformed(f"does not fit the {self.dialect} dialect: {str(mismatch)!a}")
         if name in _PING_NAMES or value.get("type") in _PING_TYPES or not value:
             out.keep_alive()
-        elif not out.started and (other := self._foreign_dialect(value)):
-            raise out.malformed(f"is in the {other} dialect, not {self.dialect}")
-        elif not out.started and name is None:
-            raise out.malformed(f"is JSON, but not a response in the {self.dialect} dialect")
-        else:
-            self.passed_on = True
-            out.unknown()
+            return
+        if not out.started:
+            other = self._foreign_dialect(value)
+            if other:
+                raise out.malformed(f"is in the {other} dialect, not {self.dialect}")
+            if name is None:
+                raise out.malformed(f"is JSON, but not a response in the {self.dialect} dialect")
+        self.passed_on = True
+        out.unknown()
 
     def _unwrapped(self, value: object) -> JSONObject | None:
         """The payload, if a gateway has put it in such as `{"success": true, "data": ...}`."""
@@ -244,7 +247,8 @@ class JSONBody(Body):
     envelope: Envelope | None = NDJSON
 
     def read(self, frame: bytes) -> None:
-        if frame.endswith(_DONE) and (reply := _before_done(frame)) != frame:
+        reply = _before_done(frame) if frame.endswith(_DONE) else frame
+        if reply != frame:
             # Some gateways end even an unstreamed reply as they would a stream.
             if reply:
                 self.deliver(reply, None)
@@ -323,7 +327,8 @@ class AWSBody(Body):
         if kind == "event":
             name = str(headers.get(":event-type", "")).encode()
             if (name == b"chunk") != (self.envelope is AWS_CHUNKS) and not self.out.started:
-                if (other := dialect_in_aws_frames(frame)) != self.dialect:
+                other = dialect_in_aws_frames(frame)
+                if other != self.dialect:
                     raise self.out.malformed(f"is in the {other} dialect, not {self.dialect}")
             self._last_event = (frame[PRELUDE_SIZE:start], name)
             self.deliver(payload, name)
@@ -376,12 +381,10 @@ class ForeignBody(Body):
             what = "compressed with gzip"
         elif frame.startswith(b"\0") and b":event-type" in frame:
             what = f"in the {dialect_in_aws_frames(frame)} dialect"
+        elif frame[:16].isascii() and 32 < frame[0] < 127:
+            what = "text"
         else:
-            what = (
-                "text"
-                if frame[:16].isascii() and frame[0] > 32 and frame[0] != 127
-                else "binary data"
-            )
+            what = "binary data"
         message = f"the body is {what}, not a response in the {self.dialect} dialect"
         raise MalformedError(message, offset=self.splitter.start, raw=frame)
 

@@ -71,19 +71,48 @@ class ResponseOptions(DecoderOptions, total=False):
 
 
 class Decoder:
-    """Reads one response, streamed or not, from bytes split in any way.
+    """Turns the bytes of one response into events, and then gives its verdict.
 
-    Bad bytes never raise from `feed` or `finish`: they end in a `Failed` event.
+    Give the body to `feed` as it arrives, split in any way, and call `finish` when it ends. The
+    last event is `Done` or `Failed`, and `result` then returns the message or raises the error.
+    Bad bytes never raise from `feed` or `finish`. The response may be streamed or not.
+
+    A decoder does no I/O. Make a new one for each response, and use it from one thread at a time.
 
     Args:
-        status, headers: of the HTTP response. They classify an error and give its delay.
-        provider: who sent it, for `Message.origin`.
-        tool_names: your own name for each tool that was sent under another.
-        markup: the reasoning tags and calls to take out of the text. By default it stays literal.
-        retain: if false, keep only usage and the verdict, and each call until its `BlockEnd`.
-        raw: send a `RawFrame` before each frame's events.
-        partial_arguments, partial_answer: send a `PartialUpdate` as tool arguments, or an answer
-            that is JSON, take shape.
+        dialect: The protocol, such as ``"openai-chat"``. `dialect_names` lists them.
+        status: The HTTP status. With a failing one, the body is read as the provider's error.
+        headers: The HTTP headers, as a mapping or as pairs, of text or bytes. They give the
+            request's id, and the delay that an error asks for.
+        provider: The name of who sent it, for ``Message.origin``.
+        tool_names: Your own name for each tool that you sent under another.
+        markup: The reasoning tags and calls to take out of the text. By default it stays literal.
+        limits: Caps on what the response may make the decoder hold.
+        retain: If false, keep only usage and the verdict, and each call until its `BlockEnd`.
+            That is all that a gateway needs.
+        raw: Send a `RawFrame` before each frame's events. It is slower, as every frame is parsed.
+        partial_arguments: Send a `PartialUpdate` whenever a tool call's arguments grow.
+        partial_answer: The same for an answer that is JSON.
+
+    Attributes:
+        done: Whether the verdict is out.
+        unread: How many bytes were fed after the frame that gave `Done`.
+
+    Raises:
+        ValueError: There is no dialect of that name.
+
+    Example:
+        This stream stops before the vendor has said that it is whole.
+
+        >>> from tokenwire import Decoder
+        >>> decoder = Decoder("openai-chat")
+        >>> decoder.feed(b'data: {"choices":[{"delta":{"content":"Hel')
+        []
+        >>> decoder.feed(b'lo"}}]}\\n\\n')
+        [Start(id=None, model=None), TextDelta(index=0, text='Hello', choice=0)]
+        >>> [failed] = decoder.finish()
+        >>> type(failed.error).__name__, failed.error.partial.text
+        ('TruncatedError', 'Hello')
     """
 
     def __init__(
@@ -102,9 +131,7 @@ class Decoder:
         partial_answer: bool = False,
     ) -> None:
         self.done = False
-        """Whether the terminal event is out."""
         self.unread = 0
-        """How many bytes were fed after the frame that gave `Done`."""
         self._dialect = dialect_named(dialect)
         self._status = status
         self._headers = lower_case(headers) if headers else {}
@@ -140,7 +167,16 @@ class Decoder:
             self._live = LiveJSON(partial_arguments, partial_answer, limits, retain)
 
     def feed(self, chunk: Chunk) -> list[Event]:
-        """Take the next bytes, and return the events that they complete."""
+        """Take the next bytes of the body, and return the events that they complete.
+
+        The list may be empty. If it ends in `Done` or `Failed`, then `done` is true, you may stop
+        reading, and any more bytes give no events. Otherwise feed the next chunk, or call `finish`
+        if there is none. An empty chunk does nothing. No view of your buffer is kept.
+
+        Raises:
+            TypeError: The chunk is text and not bytes.
+            RuntimeError: `finish` has been called.
+        """
         data = chunk if type(chunk) is bytes else as_bytes(chunk)
         self._received += len(data)
         match = self._fast_path.match_chunk
@@ -154,7 +190,9 @@ class Decoder:
         """Take one whole event with no framing, as a WebSocket gives it, and return its events.
 
         A decoder still reads one response, so begin another once this one is `done`.
-        Raises `RuntimeError` if bytes have been given to `feed`.
+
+        Raises:
+            RuntimeError: Bytes have been given to `feed`, or `finish` has been called.
         """
         if self._body is None and not self._received:
             self._body = MessagesBody(self._reader, self._dialect)
@@ -165,7 +203,16 @@ class Decoder:
         return self.feed(message)
 
     def finish(self, cause: BaseException | None = None) -> list[Event]:
-        """Mark the end of input, and return the last events. `cause` is why input stopped early."""
+        """Mark the end of input, and return the last events, which end in the verdict.
+
+        The verdict is `Done` only if the vendor has proved the response whole. If the verdict is
+        out already, the list is empty, so it is harmless to call this again. Call `result` next.
+
+        Args:
+            cause: The exception that stopped the input early, if any. It becomes the cause of a
+                `TruncatedError`. If your own timer ran out, pass a `DeadlineError`, and the
+                verdict is a `DeadlineError` that holds what had arrived.
+        """
         self._finished = True
         if self.done:
             return []
@@ -179,7 +226,12 @@ class Decoder:
         return self._through_stages(events)
 
     def result(self) -> Message:
-        """The whole message, or the stream's error raised."""
+        """Return the whole message.
+
+        Raises:
+            StreamError: The response failed. The error's ``partial`` holds what had arrived.
+            RuntimeError: There is no verdict yet. Call `finish` first.
+        """
         if self._error is not None:
             raise self._error
         if self._reply.whole is None:
@@ -188,7 +240,10 @@ class Decoder:
 
     @property
     def partial(self) -> Message:
-        """What has arrived so far. A look rebuilds only the blocks that changed since the last."""
+        """A message of what has arrived so far.
+
+        It is cheap to read after every event, since only the blocks that changed are made again.
+        """
         if self._error is not None:
             return self._error.partial
         self._fast_path.settle()
@@ -204,7 +259,10 @@ class Decoder:
 
     @property
     def unreported(self) -> int:
-        """A count that grows when content arrives but makes no event yet, such as a signature."""
+        """A count that grows when content arrives but makes no event yet, such as a signature.
+
+        Watch it as well as the events, to tell a model that is at work from one that has stalled.
+        """
         return self._cursor.unreported
 
     @property
@@ -225,7 +283,13 @@ class Decoder:
         return self._received - (self.unread if self.done else self.buffered)
 
     def view(self, index: int | None = None, choice: int = 0) -> PartialJSON | None:
-        """The parser that follows the call at `index`, or with no index, the answer."""
+        """Return the parser that follows the call at `index`, or with no index, the answer.
+
+        Returns `None` if there is no such call, or no answer, yet.
+
+        Raises:
+            RuntimeError: Neither ``partial_arguments`` nor ``partial_answer`` was asked for.
+        """
         if self._live is None:
             raise RuntimeError("view() needs partial_arguments=True or partial_answer=True")
         return self._live.view(index, choice)
@@ -254,8 +318,8 @@ class Decoder:
     def _through_stages(self, events: list[Event]) -> list[Event]:
         if self._marked is not None:
             events = self._marked.follow(events)
-            if events and type(verdict := events[-1]) is Failed:  # markup too can pass a limit
-                self._error = verdict.error
+            if events and isinstance(events[-1], Failed):  # markup too can pass a limit
+                self._error = events[-1].error
                 self._end()
             run = self._fast_path.matcher
             is_plain = run is None or self._marked.leaves_alone(run.index, run.choice)
@@ -402,9 +466,25 @@ def _text(value: object) -> str:
 def decode(
     dialect: str, chunks: Iterable[Chunk] | Chunk, **options: Unpack[ResponseOptions]
 ) -> Iterator[Event]:
-    """Yield every event of a response, then raise its error if it failed.
+    """Yield every event of a response, and then raise its error if it failed.
 
-    An exception from `chunks` ends the input, and becomes the cause of a `TruncatedError`.
+    This is the usual loop around a `Decoder`. It stops reading at the verdict.
+
+    Args:
+        dialect: The protocol, such as ``"anthropic"``.
+        chunks: The whole body, or an iterable of its pieces. An exception from the iterable ends
+            the input, and becomes the cause of a `TruncatedError`.
+        options: The keywords of `Decoder`.
+
+    Raises:
+        StreamError: The response failed. It is raised after the `Failed` event has been yielded.
+
+    Example:
+        >>> from tokenwire import decode
+        >>> body = b'{"message": {"content": "Hi"}, "done": true, "done_reason": "stop"}'
+        >>> *events, done = decode("ollama", body)
+        >>> done.message.text, done.message.ended_well
+        ('Hi', True)
     """
     decoder = Decoder(dialect, **options)
     return drain(

@@ -31,7 +31,8 @@ def detect_dialect(start: bytes, *, final: bool = True) -> str | None:
             value = loads(payload, DEFAULT_LIMITS.max_depth)[0]
         except BadJSON:
             continue
-        if isinstance(value, dict) and (found := dialect_of(value)):
+        found = dialect_of(value) if isinstance(value, dict) else None
+        if found:
             return found
     return _marked_dialect(start) if final else None
 
@@ -45,11 +46,11 @@ def dialect_in_aws_frames(start: bytes) -> str:
 
 def _marked_dialect(start: bytes) -> str | None:
     """The earliest mark wins, since a reply can hold others inside it."""
-    places = {
-        dialect.name: found.start()
-        for dialect in all_dialects()
-        if dialect.marks and (found := re.search(dialect.marks, start))
-    }
+    places = {}
+    for dialect in all_dialects():
+        found = dialect.marks and re.search(dialect.marks, start)
+        if found:
+            places[dialect.name] = found.start()
     return min(places, key=places.__getitem__, default=None)
 
 

@@ -11,7 +11,13 @@ from ..model.message import StopReason
 class Reported(Exception):
     """Raised by a reader when a frame is the provider's report of a failure.
 
-    `status` and `headers` are those of HTTP, if the frame has them in place of a response's head.
+    The decoder classifies it, and gives `Failed` with a `ProviderError`.
+
+    Args:
+        body: The report, as parsed JSON or as text.
+        name: The type of failure, if the envelope names it apart from the body.
+        status: An HTTP status, if the frame has one in place of a response's head.
+        headers: The same for HTTP headers.
     """
 
     def __init__(
@@ -33,16 +39,23 @@ class Unrecognised(Exception):
 
 
 class Reader:
-    """Says what one vendor's JSON means, by calling the assembler `out`. One reads one response."""
+    """Says what one vendor's JSON means, by calling an `Assembler`.
+
+    A dialect subclasses this, and gives `proof` and `event`. A new reader is made for each
+    response. It sees every frame, so it may keep any state that it likes.
+
+    Attributes:
+        out: The assembler to call.
+        proof: Words for what a whole stream ends with, which go into error messages.
+        has_final_proof: False if more content may follow the proof, so that a broken connection
+            voids it.
+        own_names: How the names of its server-sent events begin. Under any other name, data need
+            not be JSON.
+    """
 
     proof: ClassVar[str]
-    """What a whole stream ends with, for error messages."""
-
     has_final_proof: ClassVar[bool] = True
-    """False if more content may follow the proof, so that a broken connection voids it."""
-
     own_names: ClassVar[tuple[bytes, ...]] = (b"message",)
-    """How the names of its SSE events begin. Under another name, data need not be JSON."""
 
     def __init__(self, out: Assembler) -> None:
         self.out = out
@@ -53,7 +66,13 @@ class Reader:
         return False
 
     def event(self, payload: bytes, name: bytes) -> None:
-        """Read one frame of a stream. `name` is what its envelope calls it, if anything."""
+        """Read one frame of a stream. `name` is what its envelope calls it, if anything.
+
+        Raises:
+            Reported: The frame is the provider's report of a failure.
+            Unrecognised: The frame is not one of this dialect's.
+            MalformedError: The frame breaks the rules. `Assembler.malformed` makes the error.
+        """
         raise NotImplementedError
 
     def document(self, payload: bytes) -> None:

@@ -84,7 +84,8 @@ class ArraySplitter(Splitter):
 
     def take(self, data: bytes, position: int, base: int) -> tuple[bytes | None, int]:
         while not self._item.depth:
-            if (content := _separators(data, position)) is None:
+            content = _separators(data, position)
+            if content is None:
                 return None, len(data)
             position = content.start()
             self.start = base + position

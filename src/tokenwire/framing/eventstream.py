@@ -121,14 +121,22 @@ def encode_frame(header_block: bytes, payload: bytes) -> bytes:
 
 @attrs.frozen
 class EventStreamMessage:
-    """One message. A timestamp header is an integer of milliseconds, and a UUID is 16 bytes."""
+    """One message from an `EventStreamDecoder`.
+
+    Attributes:
+        headers: Its headers by name. A timestamp is in milliseconds, and a UUID is 16 bytes.
+        payload: Its content.
+    """
 
     headers: Mapping[str, HeaderValue] = attrs.field(hash=False)
     payload: bytes
 
 
 class EventStreamDecoder(FrameDecoder[EventStreamMessage]):
-    """An incremental decoder. `finish` raises `TruncatedError` if input ends inside a frame."""
+    """Turns bytes into the messages of an AWS binary event stream that is in no dialect.
+
+    Both checksums of each are verified. `finish` raises `TruncatedError` if input ends inside one.
+    """
 
     _splitter: EventStreamSplitter
     _splitter_type = EventStreamSplitter

@@ -4,7 +4,7 @@ import re
 
 from .splitter import FrameDecoder, Splitter
 
-first_content = re.compile(rb"[^ \t\r\n]").search
+_first_content = re.compile(rb"[^ \t\r\n]").search
 
 
 class LineSplitter(Splitter):
@@ -16,7 +16,8 @@ class LineSplitter(Splitter):
     def take(self, data: bytes, position: int, base: int) -> tuple[bytes | None, int]:
         if not self.buffer:
             if data[position] <= 32:
-                if (content := first_content(data, position)) is None:
+                content = _first_content(data, position)
+                if content is None:
                     return None, len(data)
                 position = content.start()
             self.start = base + position
@@ -28,7 +29,11 @@ class LineSplitter(Splitter):
 
 
 class NDJSONDecoder(FrameDecoder[bytes]):
-    """Returns the bytes of each line, unparsed. `finish` returns a last line with no ending."""
+    """Turns bytes into lines of newline-delimited JSON, for a stream that is in no dialect.
+
+    It returns the bytes of each line that is not blank, unparsed. A last line with no ending comes
+    from `finish`.
+    """
 
     _splitter_type = LineSplitter
 

@@ -20,13 +20,6 @@ def as_bytes(chunk: bytes | bytearray | memoryview) -> bytes:
     return bytes(memoryview(chunk))
 
 
-def bom_size(start: bytes) -> int:
-    """How much of a stream's start is a BOM, or -1 if more bytes are needed to tell."""
-    if BOM.startswith(start):
-        return -1
-    return len(BOM) if start.startswith(BOM) else 0
-
-
 class Splitter:
     """Cuts a byte stream into frames, one at a time, and looks at each byte once."""
 
@@ -99,7 +92,12 @@ class FrameDecoder(Generic[T]):
         self._finished = False
 
     def feed(self, chunk: bytes | bytearray | memoryview) -> list[T]:
-        """Take the next bytes, and return the frames that they complete."""
+        """Take the next bytes, and return the frames that they complete.
+
+        Raises:
+            StreamError: A frame is damaged or too long. Any good frames before it are returned
+                first, and then this and every later call raises.
+        """
         if self._error is not None:
             raise self._error
         if self._finished:
@@ -108,16 +106,19 @@ class FrameDecoder(Generic[T]):
         position = 0
         if self._head is not None:
             data = self._head + data
-            if (position := bom_size(data)) < 0:
+            if BOM.startswith(data):  # more bytes are needed to tell
                 self._head = data
                 return []
             self._head = None
+            position = len(BOM) if data.startswith(BOM) else 0
         frames: list[T] = []
         size, splitter = len(data), self._splitter
         try:
             while position < size:
-                if not splitter.buffer and (position := self._run(data, position, frames)) == size:
-                    break
+                if not splitter.buffer:
+                    position = self._run(data, position, frames)
+                    if position == size:
+                        break
                 frame, position = splitter.take(data, position, self._offset)
                 if frame is not None:
                     self._read(frame, frames)
@@ -129,7 +130,7 @@ class FrameDecoder(Generic[T]):
         return frames
 
     def finish(self) -> list[T]:
-        """Mark the end of input, and return any frame that this completes."""
+        """Mark the end of input, and return any frame that this completes. Raises as `feed`."""
         if self._error is not None:
             raise self._error
         self._finished = True

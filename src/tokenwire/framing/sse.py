@@ -28,7 +28,8 @@ class SSESplitter(Splitter):
         buffer = self.buffer
         if not buffer:
             if first in (LF, CR):
-                if (content := _content(data, position)) is None:
+                content = _content(data, position)
+                if content is None:
                     return None, len(data)
                 position = content.start()
             self.start = base + position
@@ -57,9 +58,8 @@ class SSESplitter(Splitter):
         if end < 0:
             self._buffer_more(piece)
             return None, len(data)
-        return self._complete_frame(piece, b"\r"), end + (
-            3 if data[end + 1 : end + 3] == b"\r\n" else 2
-        )
+        ends_in_crlf = data[end + 1 : end + 3] == b"\r\n"
+        return self._complete_frame(piece, b"\r"), end + (3 if ends_in_crlf else 2)
 
 
 def fields(frame: bytes) -> list[tuple[bytes, bytes]]:
@@ -90,7 +90,14 @@ def lone_data(frame: bytes) -> tuple[bytes, bytes] | None:
 
 @attrs.frozen(weakref_slot=False)
 class ServerSentEvent:
-    """One dispatched event. `id` and `retry` (milliseconds) are the latest that the stream set."""
+    """One event from an `SSEDecoder`.
+
+    Attributes:
+        data: Its data lines, joined by line feeds.
+        event: Its name.
+        id: The latest id that the stream has set.
+        retry: The latest delay before reconnecting that the stream has set, in milliseconds.
+    """
 
     data: str
     event: str = "message"
@@ -100,7 +107,11 @@ class ServerSentEvent:
 
 @attrs.frozen
 class SSEComment:
-    """A line that began with a colon."""
+    """A line that began with a colon, which servers send to keep a connection open.
+
+    Attributes:
+        text: The rest of the line.
+    """
 
     text: str
 
@@ -110,9 +121,23 @@ _usual_event = re.compile(rb"(?:event: (.*[^\r\n])\r?\n)?data: (.*[^\r\n])(?:\n\
 
 
 class SSEDecoder(FrameDecoder[ServerSentEvent | SSEComment]):
-    """An incremental decoder that follows the WHATWG rules and nothing else.
+    """Turns bytes into server-sent events, for a stream that is in no dialect.
 
-    With `comments=True` it also returns comments, when their event ends.
+    It follows the WHATWG rules, with none of the leniency that `Decoder` adds for vendors. So an
+    event with no blank line after it is discarded at the end of input.
+
+    Args:
+        comments: Also return each comment, when its event ends.
+        limits: Only ``max_frame_bytes`` applies.
+
+    Attributes:
+        last_event_id: The id to send when you reconnect.
+        retry: The delay that the server wants before that, in milliseconds, if it has said.
+
+    Example:
+        >>> from tokenwire import SSEDecoder
+        >>> SSEDecoder().feed(b"event: tick\\ndata: 1\\n\\ndata: 2")
+        [ServerSentEvent(data='1', event='tick', id='', retry=None)]
     """
 
     _splitter: SSESplitter
@@ -149,7 +174,7 @@ class SSEDecoder(FrameDecoder[ServerSentEvent | SSEComment]):
                 data.append(value)
             elif name == b"event":
                 event_name = value
-            elif name == b"id" and 0 not in value:
+            elif name == b"id" and 0 not in value:  # 9.2.6: an id with a NULL is ignored
                 self.last_event_id = value.decode("utf-8", "replace")
             elif name == b"retry" and value.isdigit() and len(value) <= _MAX_RETRY_DIGITS:
                 self.retry = int(value)

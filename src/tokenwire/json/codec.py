@@ -24,7 +24,10 @@ class TooDeep(BadJSON):
 
 
 class Schema(Generic[T]):
-    """A msgspec type to read payloads as. Fields that it leaves out are skipped."""
+    """A msgspec type to read payloads as, for `Assembler.parse`.
+
+    Make it once, beside the type. Fields that the type leaves out are skipped, which is faster.
+    """
 
     __slots__ = ("strict", "type")
 
@@ -33,7 +36,7 @@ class Schema(Generic[T]):
         self.strict = msgspec.json.Decoder(shape).decode
 
     def parse(self, data: bytes, max_depth: int) -> tuple[T, bool]:
-        """A document's value, and whether it needed repair or holds a lone surrogate.
+        """Return a document's value, and whether it needed repair or holds a lone surrogate.
 
         Raises `BadJSON`, or `msgspec.ValidationError` for JSON of another shape.
         """
@@ -58,6 +61,7 @@ class Schema(Generic[T]):
         return self.convert(repaired_loads(text))
 
     def convert(self, value: Any) -> T:
+        """Return parsed JSON as this type. Raises `msgspec.ValidationError` if it does not fit."""
         try:
             return msgspec.convert(value, self.type)
         except UnicodeEncodeError:  # msgspec cannot even describe a misplaced lone surrogate

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import itertools
+import re
 from unittest import mock
 
 import pytest
@@ -23,6 +24,7 @@ from tests.support.frames import (
 from tests.support.mutation import damaged_bytes, damaged_json, places
 from tokenwire import Limits, RawFrame
 from tokenwire.decoding.fastpath.owner import FastPath
+from tokenwire.decoding.fastpath.stencil import Stencil
 from tokenwire.dialects.registry import dialect_named
 
 RUN = 20
@@ -103,7 +105,17 @@ def without_shapes():
     return mock.patch.object(FastPath, "_template", return_value=None)
 
 
-TIERS = (contextlib.nullcontext, without_shapes)
+def without_stencils():
+    return mock.patch.object(Stencil, "bind", return_value=None)
+
+
+@contextlib.contextmanager
+def only_lookalikes():
+    with without_shapes(), without_stencils():
+        yield
+
+
+TIERS = (contextlib.nullcontext, without_shapes, without_stencils, only_lookalikes)
 
 
 def assert_paths_agree(dialect, frames, points=(), **options):
@@ -114,6 +126,7 @@ def assert_paths_agree(dialect, frames, points=(), **options):
             fast = run(dialect, chunks, **options)
         assert fast.events == general.without(RawFrame)
         assert fast.decoder.notes == general.decoder.notes
+        assert fast.decoder.accepted == general.decoder.accepted
 
 
 @each_style
@@ -134,15 +147,54 @@ def test_a_run_of_deltas_is_matched_and_not_parsed(wire, kind, delta):
 @pytest.mark.parametrize("kind", ["text", "thought", "call"])
 def test_a_short_run_is_matched_with_no_shape(dialect, kind):
     frames = stream(*STYLES[f"{dialect}-{kind}"])
-    with without_shapes(), counting_parsed_frames(dialect) as parsed:
+    with only_lookalikes(), counting_parsed_frames(dialect) as parsed:
         run(dialect, frames)
     assert parsed.call_count <= len(frames) - RUN
 
 
+@pytest.mark.parametrize("ending", [b"\n\n", b"\r\n\r\n"])
+@pytest.mark.parametrize("dialect", ["anthropic", "cohere", "gemini", "gemini-interactions"])
+def test_a_run_that_differs_only_in_its_text_needs_no_shape(dialect, ending):
+    frames = [frame.rstrip() + ending for frame in stream(*STYLES[f"{dialect}-text"])]
+    if ending != b"\n\n":
+        frames = [re.sub(rb"(?<!\r)\n", b"\r\n", frame) for frame in frames]
+    with without_shapes(), counting_parsed_frames(dialect) as parsed:
+        run(dialect, frames)
+    assert parsed.call_count <= len(frames) - RUN
+    assert_paths_agree(dialect, frames)
+
+
+@each_style
+def test_near_misses_in_the_framing(wire, kind, delta):
+    frame = wire.frame(delta("x", RUN)).rstrip()
+    endings = (b"", b"\n", b"\r", b"\n\r", b"\r\r", b"\n\n\n", b"\r\n\n", b" \n\n", b"}\n\n")
+    odd_frames = [frame + ending for ending in endings]
+    odd_frames += [start + frame + b"\n\n" for start in (b"\n", b"\r", b" ", b"event: error\n")]
+    odd_frames += [frame[:-1] + gap + b"}\n\n" for gap in (b"\n", b"\r", b"\t", b"\n\n", b",")]
+    for odd in odd_frames:
+        assert_paths_agree(wire.dialect, stream(wire, kind, delta, odd))
+
+
+@pytest.mark.parametrize("texts", [(",", ", ", "x"), (":", ": ", "x"), ("text", "type", "text")])
+def test_a_text_that_is_also_spelt_elsewhere_in_the_frame(texts):
+    for wire in (ANTHROPIC, CHAT, COHERE, INTERACTIONS):
+        deltas = [wire.delta("text", text) for text in texts * 2]
+        payloads = [*wire.opening(), *wire.begin("text"), *deltas, *wire.ending()]
+        assert_paths_agree(wire.dialect, [*map(wire.frame, payloads)])
+
+
+def test_the_frame_limit_strikes_a_lone_event_as_it_does_any_other():
+    frames = stream(*STYLES["anthropic-text"], ANTHROPIC.delta("text", "x" * 400))
+    longest = max(map(len, frames))
+    for limit in range(longest - 4, longest + 1):
+        assert_paths_agree("anthropic", frames, limits=Limits(max_frame_bytes=limit))
+
+
 def test_a_later_stream_reuses_a_shape_with_its_own_ids_and_indexes():
-    run("anthropic", stream(*STYLES["anthropic-text"]))
+    with without_stencils():
+        run("anthropic", stream(*STYLES["anthropic-text"]))
     frames = [*map(ANTHROPIC.frame, ANTHROPIC.reply(("text", "abcdef"), ("text", "ghijkl")))]
-    with counting_parsed_frames("anthropic") as parsed:
+    with without_stencils(), counting_parsed_frames("anthropic") as parsed:
         blocks = run("anthropic", frames).whole.blocks
     assert [block.text for block in blocks] == ["abcdef", "ghijkl"]
     assert parsed.call_count == len(frames) - 8  # all but the first two deltas of each block
@@ -264,7 +316,7 @@ def test_a_run_does_not_take_a_delta_of_another_style(wire, kind, delta):
             )
 
 
-@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses"])
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic", "cohere"])
 def test_every_streamed_case(dialect):
     for case in cases(dialect):
         if case.about["stream"]:

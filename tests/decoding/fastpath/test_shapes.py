@@ -11,6 +11,7 @@ from tests.support.decoding import run
 from tests.support.frames import CHAT
 from tokenwire import dialect_named, register_dialect
 from tokenwire.decoding.fastpath.shapes import SHAPES
+from tokenwire.decoding.fastpath.stencil import Stencil
 from tokenwire.dialects import registry
 from tokenwire.dialects.openai_chat.deltas import FACTS
 from tokenwire.dialects.openai_chat.read import ChatReader
@@ -32,6 +33,13 @@ def call_frames(call_id, count):
         return CHAT.frame(CHAT.chunk({"tool_calls": [call]}))
 
     return [fragment('{"a":"'), *(fragment(f"w{n}") for n in range(count))]
+
+
+@pytest.fixture(autouse=True)
+def no_stencils():
+    """They would spare these simple frames the need for a shape."""
+    with mock.patch.object(Stencil, "bind", return_value=None):
+        yield
 
 
 @pytest.fixture
@@ -79,7 +87,7 @@ def test_learning_is_paid_for_by_parsing(compiled):
     run("openai-chat", text_frames(50))
     assert compiled.call_count == 0
     for number in range(100):  # each has a shape of its own, so no learning ever repays
-        run("openai-chat", text_frames(50, **{f"field_{number}": None}))
+        run("openai-chat", [*text_frames(50, **{f"field_{number}": None}), b"data: [DONE]\n\n"])
     assert 0 < compiled.call_count <= 5000 / 250
 
 

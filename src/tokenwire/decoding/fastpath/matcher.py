@@ -49,7 +49,7 @@ class _Writable(TextDelta):
     __delattr__ = object.__delattr__
 
 
-writable_delta: Callable[[], Any] = _Writable  # type: ignore[assignment]
+writable_delta: Callable[[], Any] = _Writable
 
 
 def new_delta(kind: type[Delta], index: int, text: str, choice: int) -> Any:

@@ -29,8 +29,10 @@ _FRAMES_THAT_REPAY = 4
 _REST_FOR_A_SHAPE = 4
 """Parsed deltas that make up for trying one shape in vain."""
 _MOST_PATIENCE = 63
+"""The most deltas to read between two tries for a matcher."""
 _LONG_RUN = 64
-"""A matcher that stands in for a template stops after about this many frames."""
+"""A matcher that stands in for a template stops after about this many frames, so that a run that
+goes on can get one."""
 _DELTAS = {TextDelta, ReasoningDelta, ToolCallDelta}
 
 
@@ -81,7 +83,7 @@ class FastPath:
             self.settle()
         unreported = cursor.unreported
         body.read_event(found[0], found[1])
-        self._watch(0, unreported, splitter, True)
+        self._watch(0, unreported, splitter, is_lone=True)
         return True
 
     def skim(self, data: bytes, position: int, splitter: Splitter) -> int:
@@ -97,13 +99,13 @@ class FastPath:
             matched = matcher.match_frame(frame + b"\n\n")
             if matched:
                 cursor.events += matched
-                if type(matcher) is not Template:
-                    SHAPES.earn()
+                if type(matcher) is Stencil:
+                    SHAPES.earn()  # a template would have spared the splitting
                 return
             self.settle()
         before, unreported, splitter = len(cursor.events), cursor.unreported, body.splitter
         body.read(frame)
-        self._watch(before, unreported, splitter, False)
+        self._watch(before, unreported, splitter, is_lone=False)
 
     def await_chunk(self, splitter: Splitter) -> None:
         """Choose how to try the next chunk."""
@@ -133,7 +135,7 @@ class FastPath:
         cursor = self._cursor
         events = cursor.events
         last = len(events) - 1
-        if last > before and type(events[last]) is Usage:
+        if last > before and type(events[last]) is Usage:  # some vendors count with each delta
             last -= 1
         event: Any = events[last] if last >= before else None
         if last == before and type(event) is KeepAlive:
@@ -148,9 +150,8 @@ class FastPath:
                 self._saw_two_deltas(earlier, self._sample, splitter, is_lone)
 
     def _drop_matcher(self) -> None:
-        # A short run would never repay a shape. A long one lost half of what parsing would have.
-        if type(self.matcher) is Lookalike and self._matched > _LONG_RUN // 2:
-            SHAPES.earn(self._matched // 2)
+        if type(self.matcher) is Lookalike:
+            SHAPES.earn(self._matched // 3)  # a template would have saved about that much reading
         self.matcher, self.match_chunk = None, _no_match
         if self._matched >= _FRAMES_THAT_REPAY:
             self._wait = self._patience = 0
@@ -207,12 +208,14 @@ class FastPath:
             return None
         shapes = SHAPES.known(facts, terminator)
         for shape in shapes:
-            if template := Template.bind(shape, earlier, latest):
+            template = Template.bind(shape, earlier, latest)
+            if template is not None:
                 break
         else:
             SHAPES.rest = _REST_FOR_A_SHAPE * len(shapes)
             learnt = SHAPES.learn(latest[0], earlier[0], latest[1].text, facts, terminator)
-            if learnt is None or (template := Template.bind(learnt, earlier, latest)) is None:
+            template = Template.bind(learnt, earlier, latest) if learnt else None
+            if template is None:
                 return None
         if "usage" in template.shape.pattern.groupindex:
             template.read_usage = _usage_reader(facts, self._reader, self._cursor)

@@ -112,10 +112,12 @@ class ShapeCache:
         none until there is credit for it.
         """
         key = (shape.pattern.pattern, head_size)
-        if (pattern := self._runs.get(key)) is None:
+        pattern = self._runs.get(key)
+        if pattern is None:
             self.earn()  # the frame will be split off and matched alone, which is slower
             tail = shape.pattern.pattern
-            if self.credit < (cost := len(tail) * self.COST_OF_A_BYTE / 2):
+            cost = len(tail) * self.COST_OF_A_BYTE / 2
+            if self.credit < cost:
                 return None
             self.credit -= cost
             if len(self._runs) >= self.MAX_RUN_PATTERNS:
@@ -169,8 +171,10 @@ def _holes(frame: bytes, start: int, text: str, facts: DeltaFacts) -> list[_Hole
         elif key in facts.text_keys and spells(value, text):
             holes.append(_Hole(token.start(), *token.span(3), text_hole))
             text_hole = _MIRROR_HOLE  # some vendors send the text twice
-        elif hole := _value_hole(token, key, facts, is_top_level=depth == 1):
-            holes.append(hole)
+        else:
+            hole = _value_hole(token, key, facts, is_top_level=depth == 1)
+            if hole is not None:
+                holes.append(hole)
     return holes
 
 

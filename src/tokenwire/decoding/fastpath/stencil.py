@@ -1,7 +1,8 @@
 """Stencils: frames that have the same bytes as an earlier one, but for their text.
 
+The *head* is all that comes before the text, and the *tail* is what follows it up to any padding::
+
     data: {"index":0,"delta":{"type":"text_delta","text":"Hel"}   }
-    └───────────────────────── head ────────────────────┘     └ tail, padding and last brace
 
 A stencil compiles nothing, so it repays itself at once. It cannot be made for a server that also
 puts a counter, a time or random padding in each frame.

@@ -34,7 +34,8 @@ class Template(Matcher):
         """The template that both samples fit, if there is one of this shape."""
         (first_frame, first_delta), (frame, delta) = earlier, latest
         split = frame.find(shape.anchor)
-        if split <= 0 or not (tail := shape.pattern.fullmatch(frame + b"\n\n", split)):
+        tail = shape.pattern.fullmatch(frame + b"\n\n", split) if split > 0 else None
+        if tail is None:
             return None
         head = frame[:split]
         first_tail = shape.pattern.fullmatch(first_frame + b"\n\n", split)
@@ -52,7 +53,10 @@ class Template(Matcher):
 
     def match_frame(self, frame: bytes) -> list[Any] | None:
         rest = frame.removeprefix(self._head)
-        if rest == frame or (tail := self._tail.fullmatch(rest)) is None:
+        if rest == frame:
+            return None
+        tail = self._tail.fullmatch(rest)
+        if tail is None:
             return None
         steering_of = self._steering_of
         if steering_of is not None and steering_of(tail) != self._steering:
