@@ -22,11 +22,15 @@ from ..model.message import StopReason
 
 @attrs.define
 class Wire:
-    """A stream from our own encoder, taken apart so that an oddity can change it."""
+    """A stream from our own encoder, taken apart so that an oddity can change it.
+
+    Attributes:
+        frames: The JSON of each frame, in order.
+        done_marker: Whether ``[DONE]`` follows them.
+    """
 
     frames: list[JSONObject]
     done_marker: bool
-    """Whether `[DONE]` follows them."""
 
 
 Oddity: TypeAlias = Callable[[Wire], None]
@@ -35,35 +39,44 @@ Oddity: TypeAlias = Callable[[Wire], None]
 
 @attrs.frozen(kw_only=True)
 class Samples:
-    """What comes back equal through one dialect, and the oddities of its servers."""
+    """What comes back equal through one dialect, and the oddities of its servers.
+
+    Give it as a dialect's ``samples``, and the Hypothesis strategies draw from it.
+
+    Attributes:
+        blocks: Blocks to use as they are, or kinds to draw. Failures shrink towards the first.
+            The kinds are ``text``, ``cited_text``, ``refusal``, ``image``, ``call``,
+            ``signed_call``, ``reasoning``, ``signed_reasoning``, ``redacted_reasoning`` and
+            ``bare_signature``, which is reasoning that has no text, yet is not redacted.
+        keeps: How much survives of a list of blocks. With ``"boundaries"`` all of it does. With
+            ``"order"``, two texts in a row would merge. With ``"kinds"``, a reply has one field
+            for each kind, so only what there was of each survives.
+        block_extra: Returns the ``extra`` that a block is read back with, given the block and a
+            word that is unique to it.
+        endings: The ways for a turn with no calls to end that it has a word of its own for.
+        usage: Which of ``"cache_read"``, ``"cache_write"`` and ``"reasoning"`` it counts.
+        always_counts: Whether those counts are never missing.
+        has_id: Whether a reply has an id.
+        has_model: Whether a reply names its model.
+        names_events: Whether its server-sent events have names, which only repeat their JSON.
+        takes_comments: Whether the vendor's clients pass over the comments of server-sent events.
+        padding_key: The field whose varying length hides the size of each delta.
+        oddities: Functions that each change a `Wire` as some server would, in the order that they
+            are applied. No server shows two from one inner tuple.
+    """
 
     blocks: tuple[str | Block, ...] = ("text", "call", "reasoning")
-    """Blocks to use as they are, or kinds to draw. Failures shrink towards the first.
-
-    The kinds are text, cited_text, refusal, image, call, signed_call, reasoning, signed_reasoning,
-    redacted_reasoning, and bare_signature (reasoning that has no text, yet is not redacted).
-    """
     keeps: Literal["boundaries", "order", "kinds"] = "kinds"
-    """How much survives of a list of blocks: all of it; its order, though two texts in a row
-    would merge; or only what there was of each kind, since a reply has one field for each."""
     block_extra: Callable[[Block, str], JSONObject] | None = None
-    """The `extra` that a block is read back with, given a word that is unique to that block."""
     endings: tuple[StopReason, ...] = (StopReason.STOP, StopReason.LENGTH, StopReason.REFUSAL)
-    """The ways for a turn with no calls to end that it has a word of its own for."""
     usage: tuple[str, ...] = ()
-    """Which of "cache_read", "cache_write" and "reasoning" it counts."""
     always_counts: bool = False
-    """Whether those counts are never missing."""
     has_id: bool = True
     has_model: bool = True
     names_events: bool = False
-    """Whether its server-sent events have names, which only repeat what their JSON says."""
     takes_comments: bool = True
-    """Whether the vendor's clients pass over the comments of server-sent events."""
     padding_key: str = "obfuscation"
-    """The field whose varying length hides the size of each delta."""
     oddities: tuple[Oddity | tuple[Oddity, ...], ...] = ()
-    """In the order that they are applied. No server shows two from one inner tuple."""
 
 
 def done_marker(wire: Wire) -> None:

@@ -83,6 +83,8 @@ class ToolResult(Part):
         call_id: The id of the call.
         parts: What the tool gave.
         is_error: Whether to tell the model that the call failed.
+        extra: Vendor fields that go with it, to that vendor alone.
+        cache: ``"short"`` or ``"long"`` asks for a prompt-cache marker after it.
         origin: The dialect that `extra` and any `Opaque` parts are in, if it was parsed.
     """
 
@@ -121,6 +123,8 @@ class Tool(Part):
             ``"type": "object"`` if it has no type.
         strict: Asks the vendor to enforce the schema. Ollama takes this but does not enforce it.
             On Cohere, one strict tool makes all of them strict.
+        extra: Vendor fields that go with it, to that vendor alone.
+        cache: ``"short"`` or ``"long"`` asks for a prompt-cache marker after it.
         origin: The dialect that `extra` is in, if it was parsed.
     """
 
