@@ -8,7 +8,6 @@ import functools
 from types import ModuleType
 from typing import Any, Self
 
-from ..http.headers import joined_headers
 from ..model.http import HTTPRequest
 
 
@@ -36,7 +35,7 @@ class Transport:
 
 def request_of(request: Any) -> HTTPRequest:
     """An httpx request, whose body has been read, as one of ours."""
-    headers = joined_headers(request.headers.multi_items())
+    headers = dict(request.headers.items())  # lower-case, and joined with commas
     return HTTPRequest(request.method, str(request.url), headers, request.content)
 
 
