@@ -59,9 +59,11 @@ class ChunkCoverer:
         data = b"".join(chunks)
         if self._is_aws is None and data:
             self._is_aws = data[0] < ord("\t")  # the high byte of a frame's length
-        is_plain = not (self._buffer or self._is_aws or are_last) and data[-1:] == b"\n"
-        if is_plain and not self._has_hint(data):
-            return chunks
+        if not (self._buffer or self._is_aws) and data[-1:] == b"\n":
+            # A first letter is no hint if neither these lines nor any later ones have the second.
+            hints = self._second_letters if are_last else self._starts
+            if not (hints.search(data) or _has_equals(data)):
+                return chunks
         self._waiting += chunks
         self._buffer += data
         if self._is_aws:

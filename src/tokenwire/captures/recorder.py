@@ -10,7 +10,6 @@ from typing import Any
 
 from ..calls.recording import How
 from ..extras import httpx_of
-from ..http.headers import joined_headers
 from ..model.http import HTTPRequest
 from .adapting import Transport, request_of, stream_class
 from .meaning import QUERY_HEADER, query_digest
@@ -44,12 +43,12 @@ class RecordTransport(Transport):
 
     def handle_request(self, request: Any) -> Any:
         """Send a request, and return a response that is recorded as it is read."""
-        sender = self._sender(httpx_of(request).HTTPTransport)
+        sender = self._sender(request, "HTTPTransport")
         return send_recorded(self._writer, sender.handle_request, request)
 
     async def handle_async_request(self, request: Any) -> Any:
         """`handle_request` for an async client."""
-        sender = self._sender(httpx_of(request).AsyncHTTPTransport)
+        sender = self._sender(request, "AsyncHTTPTransport")
         return await asend_recorded(self._writer, sender.handle_async_request, request)
 
     def close(self) -> None:
@@ -62,9 +61,10 @@ class RecordTransport(Transport):
         for sender in self._senders_with("aclose"):
             await sender.aclose()
 
-    def _sender(self, default: type) -> Any:
+    def _sender(self, request: Any, default_name: str) -> Any:
         if self._given is not None:
             return self._given
+        default = getattr(httpx_of(request), default_name)
         with self._lock:
             if default not in self._made:
                 self._made[default] = default()
@@ -107,6 +107,8 @@ def begin_attempt(writer: CaptureWriter, request: HTTPRequest) -> _Attempt:
 
 def _is_sign_in(request: HTTPRequest) -> bool:
     """Whether this asks for an OAuth token (RFC 6749, section 4). Both bodies are credentials."""
+    if b"grant_type" not in request.body:
+        return False
     return not dialect_of_request(request) and _has_grant_type(request.body) is not None
 
 
@@ -122,16 +124,17 @@ class _Tape:
     def recorded(self, response: Any, iterate: str) -> Any:
         """A response like this one, whose body is recorded as the client reads it."""
         package, status = self._package, response.status_code
-        saved = joined_headers(response.headers.multi_items())
+        saved = dict(response.headers.items())
         if self._query:
             saved[QUERY_HEADER] = self._query
         self.attempt.response(status, saved, time.monotonic())
-        headers, chunks = response.headers.copy(), response.stream
+        headers, chunks = response.headers, response.stream
         if "content-encoding" in headers:
             # A capture holds unpacked bytes, since credentials must be found in them. httpx
             # unpacks them here, and so the client must not do it again.
             unread = package.Response(status, headers=response.headers, stream=response.stream)
             chunks = getattr(unread, iterate)()
+            headers = headers.copy()
             del headers["content-encoding"]
             headers.pop("content-length", None)
         body = stream_class(_RecordedBody, package)(self, chunks, response)

@@ -66,9 +66,13 @@ _is_headers_field = re.compile(rb"(?i)(?:headers|authentication)\Z").search
 _is_form = re.compile(rb"[\w.%-]{1,64}=\S*+").fullmatch
 _form_fields = re.compile(rb"(?:\A|&)([\w.%-]{1,64})=([^&]++)").finditer
 
+# Every field has a quote, every form an equals sign and every URL a "://". Few headers have any.
+_may_have_places = re.compile(rb'["=]|:\\?/').search
+
 _words = re.compile(r"(?<![^\s,;=])[^\s,;=]++=*+(?![^\s,;])").findall
 _without_scheme = functools.partial(re.compile(r"(?i)^(?:bearer|basic|token) +").sub, "")
 _changes_of_kind = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])").findall
+_is_never_escaped = re.compile(r"[A-Za-z0-9_.~-]+").fullmatch
 # Besides what JSON requires, Go's encoder escapes the first of these and Google's the second.
 _OPTIONAL_ESCAPES = [
     {ord("/"): "\\/"},
@@ -93,9 +97,11 @@ class Secrets:
             self._add_key(key)
         url = self._clean_url(request.url)
         for name, value in request.headers.items():
+            if name in PUBLIC_HEADERS:
+                continue
             if is_secret_name(name):
                 self._guess_with_words(value)
-            elif name not in PUBLIC_HEADERS and _looks_random(value):
+            elif _looks_random(value):
                 self._guess(value)
         body = self._clean_bytes(request.body)
         # Gateways take keys under any name, so only values known to be harmless are kept.
@@ -136,7 +142,9 @@ class Secrets:
 
     def _clean_bytes(self, data: bytes) -> bytes:
         """Cover credentials where they stand, learn the real ones, and cover those elsewhere."""
-        spans = [*_in_fields(data), *_in_urls(data), *_in_form(data)]
+        spans = []
+        if _may_have_places(data):
+            spans = [*_in_fields(data), *_in_urls(data), *_in_form(data)]
         for start, end in spans:
             for spelling in _spellings(data[start:end]):
                 self._guess_with_words(spelling)
@@ -181,6 +189,8 @@ class Secrets:
         if _looks_real(whole):
             self._guess(whole)
         for word in _words(value):
+            if word == whole:
+                continue
             is_name = word.count("-") > 1 and not _looks_random(word)  # as AWS4-HMAC-SHA256 is
             if _looks_real(word) and not is_name:
                 self._guess(word)
@@ -195,6 +205,9 @@ class Secrets:
 
     def _add(self, secret: str) -> None:
         if len(secret) < SHORTEST_SECRET or secret == REDACTED:
+            return
+        if _is_never_escaped(secret):  # as most keys are
+            self.forms.add(secret.encode())
             return
         escaped = json.dumps(secret)[1:-1]
         forms = {secret, escaped, json.dumps(secret, ensure_ascii=False)[1:-1]}

@@ -120,8 +120,8 @@ class _Attempt:
         self._secrets = Secrets(writer._secrets)
         self._coverer = ChunkCoverer(self._secrets)
         self._times: list[float | None] = []
-        """Of the chunks that are waiting in the coverer."""
-        self._batch: list[tuple[bytes, float]] = []
+        """Of the chunks that are waiting, first in the coverer and then in the batch."""
+        self._batch: list[bytes] = []
         self._batch_size = 0
         self._batch_due = self._start + _BATCH_SECONDS
         if request is not None:
@@ -145,7 +145,8 @@ class _Attempt:
 
         A process that wakes for each chunk has cold caches, so that costs several times less.
         """
-        self._batch.append((chunk, now - self._start))
+        self._times.append(now - self._start)  # first, as another thread may write the batch now
+        self._batch.append(chunk)
         self._batch_size += len(chunk)
         if now >= self._batch_due or self._batch_size >= _BATCH_BYTES:
             self._batch_due, self._batch_size = now + _BATCH_SECONDS, 0
@@ -161,7 +162,8 @@ class _Attempt:
 
     def chunk(self, data: bytes, time: float | None) -> None:
         with self._attempts.lock:
-            self._write_chunks([data], [time])
+            self._times.append(time)
+            self._write_chunks([data])
 
     def finish(self, ending: Ending) -> None:
         time, detail = _rounded(ending.time), self._secrets.clean_text(ending.detail)
@@ -176,15 +178,12 @@ class _Attempt:
         with self._attempts.lock:
             batch = self._batch.copy()
             del self._batch[: len(batch)]  # the reading thread may be adding to it
-            chunks, times = zip(*batch, strict=True) if batch else ((), ())
-            self._write_chunks(chunks, times, is_last)
+            self._write_chunks(batch, are_last=is_last)
 
-    def _write_chunks(
-        self, chunks: Sequence[bytes], times: Iterable[float | None], are_last: bool = False
-    ) -> None:
+    def _write_chunks(self, chunks: Sequence[bytes], *, are_last: bool = False) -> None:
         if self not in self._attempts.going:
+            self._times.clear()
             return
-        self._times += times
         records = []
         safe = self._coverer.feed(chunks, are_last=are_last)
         for data, time in zip(safe, self._times, strict=False):
