@@ -3,7 +3,8 @@
 The client speaks Anthropic unless the row says otherwise. The figure is the gateway process's CPU
 time while all the streams flow, over the number of deltas, and the best of three runs. Each
 client's text is checked. The peers are run only if `litellm` (with its `proxy` extra) and
-`vllm-router` are on the `PATH`.
+`vllm-router` are on the `PATH`. The bare relay only copies bytes through uvicorn, so it shows
+the least that any gateway on that server could cost.
 """
 
 import asyncio
@@ -21,13 +22,14 @@ import psutil
 from tokenwire import decode
 
 from ..load import plan
-from ..processes import environment, load_server
+from ..processes import ROOT, environment, load_server
 from ..report import Table, Target, figure
 from ..timing import WrongOutput
 
 PACKAGES = ("uvicorn", "uvloop", "httptools")
 OURS, OURS_PASSING = "tokenwire proxy", "tokenwire proxy, Chat to Chat"
 LITELLM, ROUTER = "litellm's proxy", "vllm-router, Chat to Chat"
+BARE = "a bare uvicorn relay, Chat to Chat"
 LOADS = {50: (150, 0.06), 1000: (20, 0.25)}
 """For each number of streams: the deltas in a stream, and the seconds between them."""
 QUIET_SECONDS = 0.5
@@ -47,8 +49,11 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def command_for(name, upstream, port, folder):
+def command_for(name, upstream_port, port, folder):
     """The peers are looked for on the PATH, since their dependencies clash with the SDKs'."""
+    if name == BARE:
+        return [sys.executable, "-m", "benchmarks.load.bare_relay", port, upstream_port]
+    upstream = f"http://{plan.HOST}:{upstream_port}"
     address = ["--host", plan.HOST, "--port", port]
     if name == ROUTER:
         metrics = ["--prometheus-host", plan.HOST, "--prometheus-port", free_port()]
@@ -74,10 +79,10 @@ def gateway(name, upstream_port):
     """Gives its process and port, once it listens."""
     port = free_port()
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
-        command = command_for(name, f"http://{plan.HOST}:{upstream_port}", port, folder)
+        command = command_for(name, upstream_port, port, folder)
         quiet = {"stdout": log, "stderr": log}
         env = environment() | PEER_SETTINGS
-        with psutil.Popen(list(map(str, command)), env=env, **quiet) as process:
+        with psutil.Popen(list(map(str, command)), cwd=ROOT, env=env, **quiet) as process:
             try:
                 deadline = time.monotonic() + SECONDS_TO_START
                 while not is_listening(port):
@@ -136,7 +141,7 @@ async def measure(process, port, upstream_port, dialect, count, deltas, interval
 
 
 def cost(name, count, deltas, interval):
-    dialect = "openai-chat" if name in (ROUTER, OURS_PASSING) else "anthropic"
+    dialect = "openai-chat" if name in (ROUTER, OURS_PASSING, BARE) else "anthropic"
     with load_server(deltas, interval) as upstream, gateway(name, upstream) as (process, port):
         return asyncio.run(measure(process, port, upstream, dialect, count, deltas, interval))
 
@@ -151,7 +156,7 @@ def run(effort):
     )
     events = {}
     for count, (deltas, interval) in LOADS.items():
-        names = [OURS, OURS_PASSING, *peers] if count == min(LOADS) else [OURS]
+        names = [OURS, OURS_PASSING, BARE, *peers] if count == min(LOADS) else [OURS]
         rounds = [
             [cost(name, count, deltas, interval) for name in names]
             for _ in range(1 if effort.quick else 3)
