@@ -31,6 +31,7 @@ class SocketBackend(Waiter):
         self._dialers = PerProcess(Dialer)
 
     async def open(self, send: Send) -> SocketExchange:
+        """Lend the request a connection, kept or new. Raises `Expired` or `Broken`."""
         route = self._route(send.request.url)
         try:
             kept = self._reuse(route, fresh=send.fresh)
@@ -43,6 +44,7 @@ class SocketBackend(Waiter):
             raise
 
     async def close(self) -> None:
+        """Hang up on every connection of this process, whether it is idle or in use."""
         pool = self._pools.get()
         self.closed = pool.closed = True
         for exchange in pool.busy.copy():
@@ -57,7 +59,10 @@ class SocketBackend(Waiter):
         return Route(parts.scheme, host, port, proxy_for(parts.scheme, host, port, self._env))
 
     def _reuse(self, route: Route, *, fresh: bool) -> SocketExchange | None:
-        """With `fresh`, all are closed: whatever forgot one has probably forgotten the rest."""
+        """Take an idle connection that fits, and close the unfit ones that come before it.
+
+        With `fresh`, all are closed: whatever forgot one has probably forgotten the rest.
+        """
         pool = self._pools.get()
         for connection in pool.take_each():
             if not fresh and connection.can_serve(route):

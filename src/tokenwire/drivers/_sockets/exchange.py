@@ -61,6 +61,7 @@ class SocketExchange(Lease):
                 received = await self._swap_handshake_bytes(deadline)
 
     async def start(self, send: Send) -> None:
+        """Send the request, and wait for the response's head. Raises `Expired` or `Broken`."""
         if not self._has_sent:  # else the wait was cancelled, and is being taken up again
             self._has_sent = True
             route = self.connection.route
@@ -70,6 +71,7 @@ class SocketExchange(Lease):
         await self._wait_for_head(send.deadline)
 
     async def read(self, deadline: float) -> bytes | None:
+        """More of the body, or `None` at its end. What came before a fault is given first."""
         parser = self.parser
         while not parser.body:
             if self.ended:  # our own hanging up must not pass for the end of the body
@@ -92,6 +94,7 @@ class SocketExchange(Lease):
         """Undo whatever `receive` has left in place for its next call."""
 
     async def close(self) -> None:
+        """End the lease. The connection is kept only if both messages went over it whole."""
         self.stop_watching()
         sent_whole = not (self.connection.unsent or self.connection.send_failed)
         self.end(reuse=self.parser.reusable and sent_whole)

@@ -1,4 +1,13 @@
-"""Waiting for sockets on an asyncio event loop."""
+"""Waiting for sockets on an asyncio event loop.
+
+A stream spends its life in one cycle, so only that is made quick. `_Exchange.receive` returns a
+future; the loop calls `_on_readable`, which reads the socket into the parser and completes the
+future; the caller's task wakes, takes the bytes, and calls `receive` again. Nothing is registered
+or unregistered on the way round.
+
+Every other wait, as for a connection or a handshake, is `AsyncioBackend.wait_for_sockets`, which
+registers its sockets each time.
+"""
 
 import asyncio
 import concurrent.futures
@@ -33,6 +42,8 @@ class _Exchange(SocketExchange):
 
     _loop: asyncio.AbstractEventLoop | None = None
     """The loop that is watching the socket, and so is using the lease."""
+    _may_miss_a_reset = False
+    """uvloop reports a reset once and then stops watching, even if bytes were still unread."""
     _arrival: asyncio.Future[None] | None = None
     _timer: asyncio.TimerHandle | None = None
     _timer_at = math.inf
@@ -42,8 +53,7 @@ class _Exchange(SocketExchange):
         loop = asyncio.get_running_loop()
         if loop is not self._loop and not self._watch(loop):
             return super().receive(deadline)
-        # uvloop reports a reset once and then stops watching, even if bytes were still unread.
-        if not isinstance(loop, asyncio.BaseEventLoop) and self.connection.receive(self.parser):
+        if self._may_miss_a_reset and self.connection.receive(self.parser):
             return asyncio.sleep(0)
         self._deadline = deadline
         if deadline < self._timer_at:
@@ -71,7 +81,7 @@ class _Exchange(SocketExchange):
         super().hang_up()
 
     def _watch(self, loop: asyncio.AbstractEventLoop) -> bool:
-        """Returns whether this kind of loop can watch a socket."""
+        """Register the socket with the loop. Returns false if this kind of loop cannot do that."""
         self.stop_watching()
         if self._loop is not None:
             raise RuntimeError("this stream is being read in another event loop")
@@ -82,6 +92,7 @@ class _Exchange(SocketExchange):
             self.end_use()
             return False
         self._loop = loop
+        self._may_miss_a_reset = not isinstance(loop, asyncio.BaseEventLoop)
         return True
 
     def _on_readable(self) -> None:
@@ -121,7 +132,7 @@ class _Exchange(SocketExchange):
 
 
 class AsyncioBackend(SocketBackend):
-    """It keeps nothing from a loop, so that any may use it."""
+    """The I/O of a client on asyncio. It keeps nothing from a loop, so that any may use it."""
 
     exchange_type = _Exchange
     now = staticmethod(time.monotonic)
