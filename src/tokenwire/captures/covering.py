@@ -8,6 +8,13 @@ whole: as a line of text, or as an AWS frame, whose base64 no search could see i
 
 Most hints are one letter: with a key that begins "sk-", every delta that ends in "s" is one. When
 many chunks come in a batch, one search for the *second* letter can rule all of those out.
+
+With the key "sk-4f9a77c1", and one delta in each chunk:
+
+    "Your key"    no hint                          given back at once
+    " is"         ends in "s"                      waits
+    " sk-4f9a"    not "k", but itself a start      " is" is given back, and this waits
+    "77c1."       makes the key whole              " *******" and "****." are given back
 """
 
 import bisect

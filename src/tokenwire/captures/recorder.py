@@ -20,12 +20,43 @@ _has_grant_type = re.compile(rb'(?:\A|&)grant_type=|[{,]\s*"grant_type"\s*:').se
 
 
 def record_transport(writer: CaptureWriter, transport: Any = None) -> "RecordTransport":
-    """A transport for a sync or async client that saves each exchange as it passes it on.
+    """Make a transport for httpx or httpx2 that saves each exchange as it passes it on.
+
+    Give it to a client, sync or async, with ``trust_env=False``. Otherwise a proxy in the
+    environment may take its place.
+
+    The client gets each chunk as it comes. The request and the response's head are written at once.
+    The chunks are written about once a second while they keep coming, and when the response or the
+    writer closes, so a killed process may lose the last of them. A compressed body is saved and
+    passed on unpacked.
+
+    Credentials are removed as `CaptureWriter` describes. A request for an OAuth token is sent but
+    not recorded.
 
     Args:
-        writer: a `CaptureWriter`, which is left open.
-        transport: the one that does the sending, for a proxy, TLS settings or HTTP/2. It is closed
-            with this one. By default it is a new `HTTPTransport` or `AsyncHTTPTransport`.
+        writer: The `CaptureWriter` to save to. It is left open, so close it when you are done.
+        transport: The one that does the sending, such as ``httpx.HTTPTransport(proxy=...)``. Give
+            one for a proxy, TLS settings or HTTP/2. It is closed with this one. By default it is a
+            new ``HTTPTransport`` or ``AsyncHTTPTransport``.
+
+    Returns:
+        The ``transport`` for a client.
+
+    Raises:
+        TypeError: `writer` is not a `CaptureWriter`.
+
+    Example:
+        >>> import io, httpx
+        >>> from tokenwire.captures import CaptureWriter, read_capture, record_transport
+        >>> server = httpx.MockTransport(lambda request: httpx.Response(200, text="Hello"))
+        >>> file = io.BytesIO()
+        >>> with CaptureWriter(file) as writer:
+        ...     client = httpx.Client(transport=record_transport(writer, server), trust_env=False)
+        ...     client.get("http://127.0.0.1/greet?key=4f9a77c1").text
+        'Hello'
+        >>> saved = next(read_capture(io.BytesIO(file.getvalue())))
+        >>> saved.request.url, saved.body
+        ('http://127.0.0.1/greet?key=[redacted]', b'Hello')
     """
     if not isinstance(writer, CaptureWriter):
         raise TypeError("record_transport takes a CaptureWriter, such as CaptureWriter(path)")
@@ -33,7 +64,7 @@ def record_transport(writer: CaptureWriter, transport: Any = None) -> "RecordTra
 
 
 class RecordTransport(Transport):
-    """What `record_transport` returns. Threads and tasks may share it."""
+    """The transport that `record_transport` makes. Threads and tasks may share it."""
 
     def __init__(self, writer: CaptureWriter, transport: Any) -> None:
         self._writer = writer
@@ -42,7 +73,10 @@ class RecordTransport(Transport):
         self._lock = threading.Lock()
 
     def handle_request(self, request: Any) -> Any:
-        """Send a request, and return a response that is recorded as it is read."""
+        """Send a request, and return a response that is recorded as it is read.
+
+        An error from the sending transport is recorded as the ending, and raised again.
+        """
         sender = self._sender(request, "HTTPTransport")
         return send_recorded(self._writer, sender.handle_request, request)
 

@@ -81,11 +81,17 @@ _OPTIONAL_ESCAPES = [
 
 
 class Secrets:
-    """The credentials of one attempt."""
+    """The credentials of one attempt. It learns them from the request, and finds them later.
+
+    Args:
+        known: Text that is secret however it looks.
+
+    Attributes:
+        forms: Each real secret, in each way that a body might write it.
+    """
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self.forms: set[bytes] = set()
-        """Each real secret, in each way that a body might write it."""
         self._guesses: set[str] = set()
         for secret in known:
             for part in (secret, *secret.splitlines()):  # a response is searched a line at a time
@@ -165,7 +171,8 @@ class Secrets:
 
     def _clean_url(self, url: str) -> str:
         address, mark, query = url.partition("#")[0].partition("?")
-        if login := re.match(r"(\w+://)([^/]*)@", address):
+        login = re.match(r"(\w+://)([^/]*)@", address)
+        if login:
             self._add_key(unquote(login[2].rpartition(":")[2]))
             address = login[1] + address[login.end() :]
         pairs = []
@@ -220,19 +227,30 @@ class Secrets:
 def _in_fields(data: bytes) -> Iterator[Span]:
     """Where JSON has the value of a field that is named for a credential."""
     for field in _field_names(data):
-        if _is_credential_field(field[1]) and (value := _string(data, field.end())):
-            yield value.span(1)
-        elif _is_headers_field(field[1]) and (headers := _flat_object(data, field.end())):
-            for pair in _pairs(data, *headers.span()):
-                name, text = pair[1].decode().lower(), pair[2].decode(errors="replace")
-                if is_secret_name(name) or (name not in PUBLIC_HEADERS and _looks_random(text)):
-                    yield pair.span(2)
+        if _is_credential_field(field[1]):
+            value = _string(data, field.end())
+            if value:
+                yield value.span(1)
+        elif _is_headers_field(field[1]):
+            yield from _in_headers(data, field.end())
+
+
+def _in_headers(data: bytes, start: int) -> Iterator[Span]:
+    """Where the JSON object of headers that begins at `start`, if one does, has a credential."""
+    headers = _flat_object(data, start)
+    if headers is None:
+        return
+    for pair in _pairs(data, *headers.span()):
+        name, text = pair[1].decode().lower(), pair[2].decode(errors="replace")
+        if is_secret_name(name) or (name not in PUBLIC_HEADERS and _looks_random(text)):
+            yield pair.span(2)
 
 
 def _in_urls(data: bytes) -> Iterator[Span]:
     """Where a URL has a password, a key or a signature."""
     for url in _urls(data):
-        if login := _password(data, *url.span(1)):
+        login = _password(data, *url.span(1))
+        if login:
             yield login.span(1)
         for found in _parameters(data, *url.span(1)):
             is_key = _is_key_name(found[1]) and len(found[2]) >= _SHORTEST_URL_KEY

@@ -20,14 +20,35 @@ _NOT_REPLAYED = (*CONNECTION_HEADERS, "content-encoding", QUERY_HEADER)
 def replay_transport(
     capture: Capture, *, speed: float | None = None, **options: Unpack[MatchOptions]
 ) -> "ReplayTransport":
-    """A transport for a sync or async client that answers each request as it was recorded.
+    """Make a transport for httpx or httpx2 that answers each request as it was recorded.
 
-    A request is found by its method, its path and the meaning of its JSON. One that is not there
-    raises `UnmatchedRequest`. A file that holds no requests is replayed in order.
+    A request is found by its method, its path and the meaning of its JSON, so key order and
+    spacing do not count. Nor do the host, the headers, or credentials that the capture has
+    covered. A request that was recorded several times gets its responses in their order. A file
+    that holds no requests, such as a bare body, is replayed in order.
+
+    Chunks keep their boundaries, and a recorded drop, timeout or failure to connect raises httpx's
+    own error. A request with no match raises `UnmatchedRequest`. An SDK may wrap that in its own
+    error and an app may catch it, so end a test with `ReplayTransport.check`.
 
     Args:
-        speed: 1 keeps the recorded pace and 2 doubles it. By default nothing waits.
-        options: `ignore`, `in_order`, `repeat` and `secrets`: see `MatchOptions`.
+        capture: The path of any file that `read_capture` can read, or responses from it.
+        speed: 1 keeps the recorded pace, and 2 doubles it. By default nothing waits.
+
+    Keyword Args:
+        ignore: What may differ from the recording. A string names a field as a mismatch shows it,
+            such as ``"messages.*.id"``, where ``*`` is any key or index. A compiled pattern stands
+            for text in any string or in the path, such as the time in a prompt.
+        in_order: Give each request the next response, whatever it asks.
+        repeat: Start a request's responses again when they have all been used.
+        secrets: The `secrets` that the `CaptureWriter` kept out, with the values of this run.
+
+    Returns:
+        The ``transport`` for a client, sync or async.
+
+    Raises:
+        FormatError: The file is damaged, or is no capture.
+        ValueError: `speed` is not above 0.
     """
     if speed is not None and not speed > 0:
         raise ValueError("speed must be above 0")
@@ -35,17 +56,25 @@ def replay_transport(
 
 
 class ReplayTransport(Transport):
-    """What `replay_transport` returns. Threads and tasks may share it."""
+    """The transport that `replay_transport` makes. Threads and tasks may share it.
+
+    Attributes:
+        requests: The httpx requests that it has been sent, in order, matched or not.
+    """
 
     def __init__(self, matcher: Matcher, speed: float | None) -> None:
         self.requests: list[Any] = []
-        """Those that it has been sent."""
         self._matcher = matcher
         self._speed = speed
         self._refusals: list[Exception] = []
 
     def handle_request(self, request: Any) -> Any:
-        """The recorded response, or the recorded failure raised as httpx's own error."""
+        """Return the recorded response, or raise the recorded failure as httpx's own error.
+
+        Raises:
+            UnmatchedRequest: The capture has no response for this request.
+            FormatError: The response was saved without its body, and has no failing status.
+        """
         request.read()
         return self._playback(request).response(request)
 
@@ -55,7 +84,10 @@ class ReplayTransport(Transport):
         return await self._playback(request).aresponse(request)
 
     def check(self) -> None:
-        """Raise the error of the first request that was refused, since an app may swallow it."""
+        """Raise again the first `UnmatchedRequest` or `FormatError`, if there was one.
+
+        Call it at the end of a test, since the app under test may have caught the error.
+        """
         if self._refusals:
             raise self._refusals[0]
 
@@ -126,7 +158,8 @@ class _ReplayedBody:
 
     def __iter__(self) -> Iterator[bytes]:
         for chunk in self._captured.chunks:
-            if seconds := self._playback.wait(chunk.time):
+            seconds = self._playback.wait(chunk.time)
+            if seconds:
                 time.sleep(seconds)
             yield chunk.data
         time.sleep(self._playback.wait(self._captured.ending.time))
@@ -134,7 +167,8 @@ class _ReplayedBody:
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         for chunk in self._captured.chunks:
-            if seconds := self._playback.wait(chunk.time):
+            seconds = self._playback.wait(chunk.time)
+            if seconds:
                 await _sleep(seconds)
             yield chunk.data
         await _sleep(self._playback.wait(self._captured.ending.time))

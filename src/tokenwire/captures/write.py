@@ -1,4 +1,18 @@
-"""Writes our own format."""
+"""Writes our own format, which is one line of JSON for each thing that happens in an attempt.
+
+Each attempt has its own `Secrets`, learnt from its request. Its chunks pass through a
+`ChunkCoverer`, which keeps back any that may hold the start of a secret. So a reply in three
+chunks, of which the second ends in the first letters of the key, is written like this:
+
+    attempt()    request
+    response()   response
+    data(a)      data a
+    data(b)
+    data(c)      data b, data c
+    end()        end
+
+The attempts of one process share a lock, so that their records interleave but stay whole.
+"""
 
 import datetime
 import itertools
@@ -26,16 +40,35 @@ _as_lines = msgspec.json.Encoder().encode_lines
 
 
 class CaptureWriter:
-    """Give it to a client as `record=`. Calls may share one, across threads and forks too.
+    """Saves calls to a capture, with their exact bytes and times and without their credentials.
 
-    Each record is flushed as it is written, so a killed process leaves a readable file, and one
-    that exits without `close` loses nothing. If a write fails, as on a full disk, the calls go on:
-    recording stops, that is logged, and `error` is set.
+    Give it to a client as ``record=``, or to `record_transport`. Close it when you are done, or use
+    it in a ``with`` block. Any number of calls may share one, across threads and forks too.
+
+    Each record is written and flushed as it arrives, on the calling thread, so a killed process
+    leaves a file that opens up to its last whole record. A chunk that may hold the start of a
+    secret waits until later ones show whether it does. Waiting chunks are written when the call
+    ends, when the writer is closed and when Python exits, so only a kill in mid-reply loses them.
+
+    A write that fails, as on a full disk, never costs a call its reply. Recording stops, an error
+    goes to the ``tokenwire`` logger, and `error` has the cause. The same happens in a forked child
+    if the file is a pipe, or an object such as `io.BytesIO`, which processes cannot share.
+
+    A credential is removed where it stands: in a header, a URL, or a field of the request that is
+    named for one. A header or query value becomes ``[redacted]``. In a body each byte becomes
+    ``*``, so that offsets stay true. A real secret, as opposed to a placeholder such as "ollama",
+    is also covered wherever else it appears, even if a model spells it over several deltas. The
+    rest of prompts and answers is kept.
 
     Args:
-        file: a path, which is replaced and made private to its owner; or an open binary
+        file: A path, whose file is replaced and made private to its owner. Or an open binary
             file, which is left open.
-        secrets: more text to keep out of the capture, beside each request's own credentials.
+        secrets: More text to keep out of the capture, beside each request's own credentials. Name
+            here a key in a URL's path, or one that a response hands out. Text of under 6
+            characters is not covered.
+
+    Raises:
+        OSError: The file cannot be opened, made private or written.
     """
 
     def __init__(
@@ -59,7 +92,11 @@ class CaptureWriter:
         return self._file.error
 
     def close(self) -> None:
-        """Attempts that are still going are ended as "closed", and record nothing more."""
+        """Write what is waiting, and close the file if it was given as a path.
+
+        Calls that are still going carry on. The capture has them as "closed" here, and gets nothing
+        more from them.
+        """
         with self._attempts.get().lock:
             _end_all(self._attempts)
             self._file.close()
@@ -67,7 +104,18 @@ class CaptureWriter:
     def attempt(
         self, request: HTTPRequest, dialect: str, provider: str, number: int, now: float
     ) -> "_Attempt":
-        """Begin an attempt. `Call` does this."""
+        """Begin to record one attempt at a call. A `Call` does this, so you need not.
+
+        Args:
+            request: What is to be sent, with its credentials.
+            dialect: The name of the dialect that the reply should be in.
+            provider: The name of who it goes to.
+            number: Which try this is, from 1.
+            now: The time, on the clock that the later times will be on.
+
+        Returns:
+            An object to tell of the ``response``, each piece of ``data``, and the ``end``.
+        """
         date = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
         begin = Begin(0, date=date, attempt=number, dialect=dialect, provider=provider)
         return _Attempt(self, begin, request, now)
@@ -75,7 +123,10 @@ class CaptureWriter:
     def add(self, response: CapturedResponse) -> None:
         """Copy a response from `read_capture`, each chunk as soon as it has been read.
 
-        No reply is at stake here, so a write that fails is raised.
+        Use it to turn any other kind of file into a capture without credentials.
+
+        Raises:
+            OSError: A write failed. No reply is at stake here, so that is not merely logged.
         """
         begin = Begin(
             0, attempt=response.attempt, dialect=response.known_dialect, provider=response.provider

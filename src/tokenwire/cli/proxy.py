@@ -1,4 +1,4 @@
-"""`tokenwire proxy`."""
+"""`tokenwire proxy`: runs a `Gateway` on uvicorn, and logs a line for each exchange."""
 
 import argparse
 import asyncio
@@ -40,6 +40,7 @@ _SECONDS_TO_FINISH = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
     add_provider_arguments(parser)
     add = parser.add_argument
     add(
@@ -71,6 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Print the proxy's URL, and serve until it is stopped. Returns the exit status."""
     with needs_extra("proxy"):
         import httptools  # noqa: F401
         import uvicorn  # noqa: F401
@@ -182,15 +184,12 @@ def _line_for(relay: Relay, scope: Any) -> str:
         words.append(f"{scope['method']} {without_query(scope['path'])[:200]}")
     else:
         words.append(f"{relay.dialect} > {relay.provider.name}/{relay.provider.model}")
-    if (
-        isinstance(error := relay.error, ProviderError)
-        and error.detail
-        and error.kind is not ErrorKind.AUTH
-    ):
+    error = relay.error
+    if isinstance(error, ProviderError) and error.detail and error.kind is not ErrorKind.AUTH:
         # Its words may quote the prompt, and the client has them. Those about a key it has not.
         words.append(f"failed: {error.kind} (the upstream's status was {error.status})")
-    elif relay.error is not None:
-        words.append(f"failed: {relay.error}")
+    elif error is not None:
+        words.append(f"failed: {error}")
     elif relay.call is not None:
         words.append(f"complete ({relay.message.stop_reason or StopReason.STOP})")
     if relay.call is not None:

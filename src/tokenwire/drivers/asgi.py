@@ -1,4 +1,9 @@
-"""A gateway as an ASGI application, on asyncio."""
+"""A gateway as an ASGI application, on asyncio.
+
+A `Relay` decides everything about one exchange, and this module only moves its bytes. It reads the
+client's request, drives the relay's call upstream, and sends on what the relay writes. A second
+task waits for the client to leave, and then hangs up on the upstream.
+"""
 
 import asyncio
 import inspect
@@ -33,18 +38,55 @@ MAX_REQUEST_BYTES = 32 << 20
 
 
 class Gateway:
-    """Serves clients of any dialect from one provider, or from those of a router.
+    """An ASGI application that serves clients of any dialect from an upstream of any other.
 
-    Run it with any ASGI server, or mount it in Starlette or FastAPI. By default it serves only
-    programs on this machine, and no web page.
+    Run it with any ASGI server on asyncio, or mount it in Starlette or FastAPI. A mounted gateway
+    is not told of shutdown, so call `aclose` then. It needs the ``asyncio`` extra.
+
+    By default it serves only programs on this machine. It refuses another address, a foreign
+    ``Host`` and an ``Origin`` other than its own with status 403, so that a web page cannot spend
+    your key. A reverse proxy on this machine counts as such a program, so behind one, give it an
+    `api_key`.
+
+    A client that leaves closes its connection upstream, and one that stops reading stops the
+    upstream. The `store` tells callers apart by the key that they send. If yours share a key, set
+    ``scope["tokenwire.caller"]`` to a name for each.
 
     Args:
-        api_key: a key of its own. Any caller that sends it is served, and no other.
-        check_callers: false if your application has decided who may reach the gateway.
-        meter: called with the `Relay` and the ASGI scope when each exchange ends. It may be async.
-        max_request_bytes: a larger request is refused with status 413.
-        tls, env: as for `drivers.asyncio.Client`.
-        options: those of `Relay`. By default it has a `store` of its own.
+        upstream: A `Provider`, whose model, if it has one, replaces the one that the client names.
+            Or a `Router`, whose providers a client chooses among by the model that it names.
+        api_key: A key of the gateway's own. Any caller that sends it is served, and any other gets
+            status 401. It may come as a bearer token, in the ``x-api-key``, ``x-goog-api-key`` or
+            ``api-key`` header, or as ``key`` in the query. It never goes upstream.
+        check_callers: Pass `False` to serve everyone, if your application has already checked
+            the caller.
+        meter: Is called with the `Relay` and the ASGI scope when an exchange ends, even if it was
+            refused or its client left during the reply. It may be async.
+        max_request_bytes: A larger request gets status 413. The default is 32 MiB.
+        tls: The TLS context for the upstream, in place of one that verifies against the system's
+            certificates.
+        env: Where the proxy variables are read. The default is `os.environ`.
+
+    Keyword Args:
+        rewrite: A function that is given each `Request` before it is routed, and returns the one
+            to send. It may raise `RequestError` to refuse the request.
+        store: A `ReasoningStore`, which remembers reasoning for clients that cannot send it back,
+            or `None` to remember nothing. By default the gateway has its own, of 64 MiB.
+        retry: The `Retry` policy for calls upstream. Nothing is retried once the response to the
+            client has begun.
+        timeouts: The `Timeouts` of each call upstream.
+        limits: The `Limits` on each reply.
+        record: A `CaptureWriter`, to save the upstream's side of each exchange.
+
+    Raises:
+        TypeError: `upstream` is neither a provider nor a router, or an option is unknown.
+        ValueError: `api_key` is blank, or is given with ``check_callers=False``.
+
+    Example:
+        >>> from tokenwire import provider
+        >>> from tokenwire.drivers.asgi import Gateway
+        >>> upstream = provider("vllm/my-model", base_url="http://127.0.0.1:8000/v1")
+        >>> app = Gateway(upstream, api_key="the-gateways-own-key")
     """
 
     def __init__(
@@ -60,7 +102,8 @@ class Gateway:
         **options: Unpack[RelayOptions],
     ) -> None:
         Upstreams(upstream)  # so that a wrong one fails here, and not on each request
-        if unknown := options.keys() - RelayOptions.__annotations__:
+        unknown = options.keys() - RelayOptions.__annotations__
+        if unknown:
             raise TypeError(f"a gateway has no option {min(unknown)!r}")
         if api_key is not None and not (api_key.strip() and check_callers):
             raise ValueError("api_key must not be empty, nor be given with check_callers=False")
@@ -74,7 +117,11 @@ class Gateway:
         self._backend = AsyncioBackend(tls, env)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Serve one request, or follow the server's lifespan."""
+        """Serve one request, or follow the server's lifespan. A WebSocket is refused.
+
+        A bad request or a failed upstream is answered in the client's dialect, and raises nothing.
+        An exception from your own code, such as `meter`, goes on to the server.
+        """
         if scope["type"] == "http":
             await self._serve(scope, receive, send)
         elif scope["type"] == "lifespan":
@@ -87,7 +134,10 @@ class Gateway:
             await send({"type": "websocket.close"})
 
     async def aclose(self) -> None:
-        """Close the connections to the upstream. A mounted gateway is not told of shutdown."""
+        """Close the connections to the upstream, for good.
+
+        Each client whose call is still going gets an error in its own dialect.
+        """
         await self._backend.close()
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -114,10 +164,13 @@ class Gateway:
                 await self._relay(relay, relay.call, receive, send)
         finally:
             relay.abort("the client left, or the server cancelled the call", self._backend.now())
-            if self._meter is not None and inspect.isawaitable(later := self._meter(relay, scope)):
-                await later
+            if self._meter is not None:
+                metered = self._meter(relay, scope)
+                if inspect.isawaitable(metered):
+                    await metered
 
     def _refusal(self, scope: Scope, path: str, headers: dict[str, str]) -> Refused | None:
+        """Why this caller may not use the gateway, or `None` if it may."""
         if self._api_key is not None:
             return check_key(self._api_key, path, headers)
         if not self._check_callers:
@@ -141,6 +194,7 @@ class Gateway:
         return Refused(413, f"the request is over {most:,} bytes")
 
     async def _relay(self, relay: Relay, call: Call, receive: Receive, send: Send) -> None:
+        """Drive the call upstream, and send the client what the relay makes of its events."""
         now = self._backend.now
         response = _Response(relay, send)
         async with AsyncStream(self._backend, call, None) as stream:
