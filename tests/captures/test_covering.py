@@ -131,6 +131,11 @@ def test_a_first_letter_is_followed_past_other_calls_and_into_the_next_batch(bat
     assert recorded(chunks, batch=batch).body.count(b"*") == len(KEY)
 
 
+def test_a_signed_url_in_a_reply_that_is_all_one_batch():
+    chunk = frame({"content": "https://127.0.0.1/a.png?sig=1a2b3c4d5e"})
+    assert recorded([chunk], batch=2).body == chunk.replace(b"1a2b3c4d5e", b"*" * 10)
+
+
 def test_a_key_with_escapes():
     body = chat_body(*WORDS).replace(b"=", rb"\u003d")
     assert verdict(recorded([body])).message.text.replace("*", "") == "It is , and sk-other keys"

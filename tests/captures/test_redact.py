@@ -144,6 +144,12 @@ def test_a_key_in_the_url_of_any_response_header():
     assert response.headers["x-upload-url"].endswith("?id=1&key=" + "*" * len(SECRET))
 
 
+@pytest.mark.parametrize("slash", ["/", "\\/"])
+def test_a_password_in_text_that_is_only_a_url(slash):
+    url = f"https://me:{SECRET}@127.0.0.1/".replace("/", slash)
+    assert record(detail=url).ending.detail == url.replace(SECRET, "*" * len(SECRET))
+
+
 def test_what_only_sounds_like_a_credential_is_kept():
     schema = {"headers": {"type": "object", "description": "What to send"}}
     call = {"author": "Ada Lovelace", "key": "the first note", "signature": "abc123" * 9}
