@@ -8,6 +8,13 @@ whole: as a line of text, or as an AWS frame, whose base64 no search could see i
 
 Most hints are one letter: with a key that begins "sk-", every delta that ends in "s" is one. When
 many chunks come in a batch, one search for the *second* letter can rule all of those out.
+
+With the key "sk-4f9a77c1", and one delta in each chunk:
+
+    "Your key"    no hint                          given back at once
+    " is"         ends in "s"                      waits
+    " sk-4f9a"    not "k", but itself a start      " is" is given back, and this waits
+    "77c1."       makes the key whole              " *******" and "****." are given back
 """
 
 import bisect
@@ -59,9 +66,11 @@ class ChunkCoverer:
         data = b"".join(chunks)
         if self._is_aws is None and data:
             self._is_aws = data[0] < ord("\t")  # the high byte of a frame's length
-        is_plain = not (self._buffer or self._is_aws or are_last) and data[-1:] == b"\n"
-        if is_plain and not self._has_hint(data):
-            return chunks
+        if not (self._buffer or self._is_aws) and data[-1:] == b"\n":
+            # A first letter is no hint if neither these lines nor any later ones have the second.
+            hints = self._second_letters if are_last else self._starts
+            if not (hints.search(data) or _has_equals(data)):
+                return chunks
         self._waiting += chunks
         self._buffer += data
         if self._is_aws:

@@ -10,7 +10,6 @@ from typing import Any
 
 from ..calls.recording import How
 from ..extras import httpx_of
-from ..http.headers import joined_headers
 from ..model.http import HTTPRequest
 from .adapting import Transport, request_of, stream_class
 from .meaning import QUERY_HEADER, query_digest
@@ -21,12 +20,43 @@ _has_grant_type = re.compile(rb'(?:\A|&)grant_type=|[{,]\s*"grant_type"\s*:').se
 
 
 def record_transport(writer: CaptureWriter, transport: Any = None) -> "RecordTransport":
-    """A transport for a sync or async client that saves each exchange as it passes it on.
+    """Make a transport for httpx or httpx2 that saves each exchange as it passes it on.
+
+    Give it to a client, sync or async, with ``trust_env=False``. Otherwise a proxy in the
+    environment may take its place.
+
+    The client gets each chunk as it comes. The request and the response's head are written at once.
+    The chunks are written about once a second while they keep coming, and when the response or the
+    writer closes, so a killed process may lose the last of them. A compressed body is saved and
+    passed on unpacked.
+
+    Credentials are removed as `CaptureWriter` describes. A request for an OAuth token is sent but
+    not recorded.
 
     Args:
-        writer: a `CaptureWriter`, which is left open.
-        transport: the one that does the sending, for a proxy, TLS settings or HTTP/2. It is closed
-            with this one. By default it is a new `HTTPTransport` or `AsyncHTTPTransport`.
+        writer: The `CaptureWriter` to save to. It is left open, so close it when you are done.
+        transport: The one that does the sending, such as ``httpx.HTTPTransport(proxy=...)``. Give
+            one for a proxy, TLS settings or HTTP/2. It is closed with this one. By default it is a
+            new ``HTTPTransport`` or ``AsyncHTTPTransport``.
+
+    Returns:
+        The ``transport`` for a client.
+
+    Raises:
+        TypeError: `writer` is not a `CaptureWriter`.
+
+    Example:
+        >>> import io, httpx
+        >>> from tokenwire.captures import CaptureWriter, read_capture, record_transport
+        >>> server = httpx.MockTransport(lambda request: httpx.Response(200, text="Hello"))
+        >>> file = io.BytesIO()
+        >>> with CaptureWriter(file) as writer:
+        ...     client = httpx.Client(transport=record_transport(writer, server), trust_env=False)
+        ...     client.get("http://127.0.0.1/greet?key=4f9a77c1").text
+        'Hello'
+        >>> saved = next(read_capture(io.BytesIO(file.getvalue())))
+        >>> saved.request.url, saved.body
+        ('http://127.0.0.1/greet?key=[redacted]', b'Hello')
     """
     if not isinstance(writer, CaptureWriter):
         raise TypeError("record_transport takes a CaptureWriter, such as CaptureWriter(path)")
@@ -34,7 +64,7 @@ def record_transport(writer: CaptureWriter, transport: Any = None) -> "RecordTra
 
 
 class RecordTransport(Transport):
-    """What `record_transport` returns. Threads and tasks may share it."""
+    """The transport that `record_transport` makes. Threads and tasks may share it."""
 
     def __init__(self, writer: CaptureWriter, transport: Any) -> None:
         self._writer = writer
@@ -43,13 +73,16 @@ class RecordTransport(Transport):
         self._lock = threading.Lock()
 
     def handle_request(self, request: Any) -> Any:
-        """Send a request, and return a response that is recorded as it is read."""
-        sender = self._sender(httpx_of(request).HTTPTransport)
+        """Send a request, and return a response that is recorded as it is read.
+
+        An error from the sending transport is recorded as the ending, and raised again.
+        """
+        sender = self._sender(request, "HTTPTransport")
         return send_recorded(self._writer, sender.handle_request, request)
 
     async def handle_async_request(self, request: Any) -> Any:
         """`handle_request` for an async client."""
-        sender = self._sender(httpx_of(request).AsyncHTTPTransport)
+        sender = self._sender(request, "AsyncHTTPTransport")
         return await asend_recorded(self._writer, sender.handle_async_request, request)
 
     def close(self) -> None:
@@ -62,9 +95,10 @@ class RecordTransport(Transport):
         for sender in self._senders_with("aclose"):
             await sender.aclose()
 
-    def _sender(self, default: type) -> Any:
+    def _sender(self, request: Any, default_name: str) -> Any:
         if self._given is not None:
             return self._given
+        default = getattr(httpx_of(request), default_name)
         with self._lock:
             if default not in self._made:
                 self._made[default] = default()
@@ -107,6 +141,8 @@ def begin_attempt(writer: CaptureWriter, request: HTTPRequest) -> _Attempt:
 
 def _is_sign_in(request: HTTPRequest) -> bool:
     """Whether this asks for an OAuth token (RFC 6749, section 4). Both bodies are credentials."""
+    if b"grant_type" not in request.body:
+        return False
     return not dialect_of_request(request) and _has_grant_type(request.body) is not None
 
 
@@ -122,16 +158,17 @@ class _Tape:
     def recorded(self, response: Any, iterate: str) -> Any:
         """A response like this one, whose body is recorded as the client reads it."""
         package, status = self._package, response.status_code
-        saved = joined_headers(response.headers.multi_items())
+        saved = dict(response.headers.items())
         if self._query:
             saved[QUERY_HEADER] = self._query
         self.attempt.response(status, saved, time.monotonic())
-        headers, chunks = response.headers.copy(), response.stream
+        headers, chunks = response.headers, response.stream
         if "content-encoding" in headers:
             # A capture holds unpacked bytes, since credentials must be found in them. httpx
             # unpacks them here, and so the client must not do it again.
             unread = package.Response(status, headers=response.headers, stream=response.stream)
             chunks = getattr(unread, iterate)()
+            headers = headers.copy()
             del headers["content-encoding"]
             headers.pop("content-length", None)
         body = stream_class(_RecordedBody, package)(self, chunks, response)

@@ -66,9 +66,13 @@ _is_headers_field = re.compile(rb"(?i)(?:headers|authentication)\Z").search
 _is_form = re.compile(rb"[\w.%-]{1,64}=\S*+").fullmatch
 _form_fields = re.compile(rb"(?:\A|&)([\w.%-]{1,64})=([^&]++)").finditer
 
+# Every field has a quote, every form an equals sign and every URL a "://". Few headers have any.
+_may_have_places = re.compile(rb'["=]|:\\?/').search
+
 _words = re.compile(r"(?<![^\s,;=])[^\s,;=]++=*+(?![^\s,;])").findall
 _without_scheme = functools.partial(re.compile(r"(?i)^(?:bearer|basic|token) +").sub, "")
 _changes_of_kind = re.compile(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])").findall
+_is_never_escaped = re.compile(r"[A-Za-z0-9_.~-]+").fullmatch
 # Besides what JSON requires, Go's encoder escapes the first of these and Google's the second.
 _OPTIONAL_ESCAPES = [
     {ord("/"): "\\/"},
@@ -77,11 +81,17 @@ _OPTIONAL_ESCAPES = [
 
 
 class Secrets:
-    """The credentials of one attempt."""
+    """The credentials of one attempt. It learns them from the request, and finds them later.
+
+    Args:
+        known: Text that is secret however it looks.
+
+    Attributes:
+        forms: Each real secret, in each way that a body might write it.
+    """
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self.forms: set[bytes] = set()
-        """Each real secret, in each way that a body might write it."""
         self._guesses: set[str] = set()
         for secret in known:
             for part in (secret, *secret.splitlines()):  # a response is searched a line at a time
@@ -93,9 +103,11 @@ class Secrets:
             self._add_key(key)
         url = self._clean_url(request.url)
         for name, value in request.headers.items():
+            if name in PUBLIC_HEADERS:
+                continue
             if is_secret_name(name):
                 self._guess_with_words(value)
-            elif name not in PUBLIC_HEADERS and _looks_random(value):
+            elif _looks_random(value):
                 self._guess(value)
         body = self._clean_bytes(request.body)
         # Gateways take keys under any name, so only values known to be harmless are kept.
@@ -136,7 +148,9 @@ class Secrets:
 
     def _clean_bytes(self, data: bytes) -> bytes:
         """Cover credentials where they stand, learn the real ones, and cover those elsewhere."""
-        spans = [*_in_fields(data), *_in_urls(data), *_in_form(data)]
+        spans = []
+        if _may_have_places(data):
+            spans = [*_in_fields(data), *_in_urls(data), *_in_form(data)]
         for start, end in spans:
             for spelling in _spellings(data[start:end]):
                 self._guess_with_words(spelling)
@@ -157,7 +171,8 @@ class Secrets:
 
     def _clean_url(self, url: str) -> str:
         address, mark, query = url.partition("#")[0].partition("?")
-        if login := re.match(r"(\w+://)([^/]*)@", address):
+        login = re.match(r"(\w+://)([^/]*)@", address)
+        if login:
             self._add_key(unquote(login[2].rpartition(":")[2]))
             address = login[1] + address[login.end() :]
         pairs = []
@@ -181,6 +196,8 @@ class Secrets:
         if _looks_real(whole):
             self._guess(whole)
         for word in _words(value):
+            if word == whole:
+                continue
             is_name = word.count("-") > 1 and not _looks_random(word)  # as AWS4-HMAC-SHA256 is
             if _looks_real(word) and not is_name:
                 self._guess(word)
@@ -196,6 +213,9 @@ class Secrets:
     def _add(self, secret: str) -> None:
         if len(secret) < SHORTEST_SECRET or secret == REDACTED:
             return
+        if _is_never_escaped(secret):  # as most keys are
+            self.forms.add(secret.encode())
+            return
         escaped = json.dumps(secret)[1:-1]
         forms = {secret, escaped, json.dumps(secret, ensure_ascii=False)[1:-1]}
         forms.update(escaped.translate(escapes) for escapes in _OPTIONAL_ESCAPES)
@@ -207,19 +227,30 @@ class Secrets:
 def _in_fields(data: bytes) -> Iterator[Span]:
     """Where JSON has the value of a field that is named for a credential."""
     for field in _field_names(data):
-        if _is_credential_field(field[1]) and (value := _string(data, field.end())):
-            yield value.span(1)
-        elif _is_headers_field(field[1]) and (headers := _flat_object(data, field.end())):
-            for pair in _pairs(data, *headers.span()):
-                name, text = pair[1].decode().lower(), pair[2].decode(errors="replace")
-                if is_secret_name(name) or (name not in PUBLIC_HEADERS and _looks_random(text)):
-                    yield pair.span(2)
+        if _is_credential_field(field[1]):
+            value = _string(data, field.end())
+            if value:
+                yield value.span(1)
+        elif _is_headers_field(field[1]):
+            yield from _in_headers(data, field.end())
+
+
+def _in_headers(data: bytes, start: int) -> Iterator[Span]:
+    """Where the JSON object of headers that begins at `start`, if one does, has a credential."""
+    headers = _flat_object(data, start)
+    if headers is None:
+        return
+    for pair in _pairs(data, *headers.span()):
+        name, text = pair[1].decode().lower(), pair[2].decode(errors="replace")
+        if is_secret_name(name) or (name not in PUBLIC_HEADERS and _looks_random(text)):
+            yield pair.span(2)
 
 
 def _in_urls(data: bytes) -> Iterator[Span]:
     """Where a URL has a password, a key or a signature."""
     for url in _urls(data):
-        if login := _password(data, *url.span(1)):
+        login = _password(data, *url.span(1))
+        if login:
             yield login.span(1)
         for found in _parameters(data, *url.span(1)):
             is_key = _is_key_name(found[1]) and len(found[2]) >= _SHORTEST_URL_KEY
