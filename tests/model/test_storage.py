@@ -184,3 +184,13 @@ def test_any_damage_gives_a_format_error_or_an_object_that_can_be_saved_again(da
     except FormatError:
         return
     assert from_json(to_json(value)) == value
+
+
+def test_a_list_given_for_a_tuple_is_saved_so_that_it_opens():
+    text = tw.Text("hi")
+    turns = [tw.UserMessage([text]), tw.Message(blocks=[CALL]), tw.ToolResult("c", [text])]
+    assert from_json(json.dumps(to_json(turns))) == [
+        tw.UserMessage((text,)),
+        tw.Message(blocks=(CALL,)),
+        tw.ToolResult("c", (text,)),
+    ]

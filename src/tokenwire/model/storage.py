@@ -114,11 +114,19 @@ def _dump(value: Any) -> Any:
             fields["extra_headers"] = without_secret_headers(fields["extra_headers"])
         for name in fields.keys() & _MAY_HOLD_CREDENTIALS.get(kind, ()):
             fields[name] = without_credentials(fields[name])
+        for name, item in fields.items():
+            # Left as a list, `Message(blocks=[...])` would be saved without its blocks' classes.
+            if type(item) is list and _is_declared_a_tuple(kind, name):
+                fields[name] = tuple(item)
     elif kind in (tuple, PackedLogprobs):
         return [_dump(item) for item in value]
     else:
         return msgspec.to_builtins(value)
     return {"@": kind.__name__, **{name: _dump(item) for name, item in fields.items()}}
+
+
+def _is_declared_a_tuple(cls: type, field: str) -> bool:
+    return cls in _CLASSES.values() and get_origin(_hints(cls)[field]) is tuple
 
 
 def _load(data: Any) -> Any:
