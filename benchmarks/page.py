@@ -12,12 +12,18 @@ def conditions(machine, versions):
     return textwrap.fill(f"{machine}, with {packages}.", 100, break_on_hyphens=False)
 
 
-def with_figures(page, suites, suite, targets, machine, versions):
-    """The page with this suite's rows replaced. Rows stand in the order of `suites`."""
-    before, _, rest = page.partition(_OPENING)
+def split_at_figures(page):
+    """A page as three parts: through the opening marker, the figures, and the rest."""
+    before, opening, rest = page.partition(_OPENING)
     figures, closing, after = rest.partition(_CLOSING)
     if not closing:
         raise ValueError("the page has no markers for its figures")
+    return before + opening, figures, closing + after
+
+
+def with_figures(page, suites, suite, targets, machine, versions):
+    """The page with this suite's rows replaced. Rows stand in the order of `suites`."""
+    before, figures, after = split_at_figures(page)
     table, _, footer = figures.partition("\n\n")
     rows = [row for row in table.splitlines()[len(_HEADER) :] if _suite_of(row) != suite]
     rows += [f"| {' | '.join([suite, *target.row()])} |" for target in targets]
@@ -25,7 +31,7 @@ def with_figures(page, suites, suite, targets, machine, versions):
     listed = " ".join(footer.split()).partition(", with ")[2]
     earlier = dict(re.findall(r"(\S+) (\d\S*?)(?:,|\.$)", listed))
     lines = [*_HEADER, *rows, "", conditions(machine, earlier | versions)]
-    return before + _OPENING + "".join(f"{line}\n" for line in lines) + _CLOSING + after
+    return before + "".join(f"{line}\n" for line in lines) + after
 
 
 def _suite_of(row):
