@@ -140,9 +140,9 @@ class FastPath:
         event: Any = events[last] if last >= before else None
         if last == before and type(event) is KeepAlive:
             return
-        earlier, self._sample = self._sample, None
         if self.matcher is not None:
             self._drop_matcher()
+        earlier, self._sample = self._sample, None
         if type(event) in _DELTAS and cursor.unreported == unreported and not cursor.is_repaired:
             self._sample = (cursor.frame, event)
             # A frame that did more, such as open the block, can only be the first sample.
@@ -152,7 +152,7 @@ class FastPath:
     def _drop_matcher(self) -> None:
         if type(self.matcher) is Lookalike:
             SHAPES.earn(self._matched // 3)  # a template would have saved about that much reading
-        self.matcher, self.match_chunk = None, _no_match
+        self.matcher, self.match_chunk, self._sample = None, _no_match, None
         if self._matched >= _FRAMES_THAT_REPAY:
             self._wait = self._patience = 0
 
