@@ -31,7 +31,8 @@ class Schema(Generic[T]):
 
     __slots__ = ("strict", "type")
 
-    def __init__(self, shape: type[T]) -> None:
+    # In quotes, since Python 3.14 would look `type` up in the class, and find the slot.
+    def __init__(self, shape: "type[T]") -> None:
         self.type = shape
         self.strict = msgspec.json.Decoder(shape).decode
 
