@@ -1,6 +1,7 @@
 """Long streams in every dialect, the SSE decoder alone, and the cost of importing.
 
 tokenwire makes every event, checks the stream and assembles the message. No peer assembles one.
+A ratio is for one event a chunk, unless it says otherwise.
 
 - official SDK: its plain iterator on a mock transport, drained, with nothing kept. The request is
   sent before the clock starts, and for Ollama and Gemini the first event is read then too, unless
@@ -33,18 +34,24 @@ from ..timing import Contender, race
 PACKAGES = readers.PACKAGES
 CHUNKINGS = {"one event a chunk": None, "64 KiB chunks": 65536}
 SDK_BOUNDS = {
-    "openai-chat": (7, 12),
-    "anthropic": (7, 12),
-    "ollama": (3, None),
-    "openai-responses": (7, None),
-    "gemini": (7, None),
-    "bedrock": (5, None),
-    "cohere": (5, 10),
-    "gemini-interactions": (5, 10),
-    "anthropic on bedrock-invoke": (5, 10),
-    "anthropic on vertex": (5, 10),
+    "Chat": (["openai-chat"], 7, 12),
+    "Anthropic": (["anthropic"], 7, 12),
+    "Responses and Gemini": (["openai-responses", "gemini"], 7, None),
+    "Ollama": (["ollama"], 3, None),
+    "Bedrock": (["bedrock"], 5, None),
+    "the rest": (
+        ["cohere", "gemini-interactions", "anthropic on bedrock-invoke", "anthropic on vertex"],
+        5,
+        10,
+    ),
 }
-HEADLINE_DIALECTS = ("openai-chat", "anthropic")
+LIBRARY_BOUNDS = {
+    "Chat": (["openai-chat"], 1.5, 2),
+    "Anthropic": (["anthropic"], 1.5, 2),
+    "Gemini and Bedrock": (["gemini", "bedrock"], None, 2),
+    "the rest": (["openai-responses", "cohere", "gemini-interactions"], None, 2),
+}
+HEADLINE_DIALECTS = ["openai-chat", "anthropic"]
 
 
 def run(effort):
@@ -83,16 +90,22 @@ def _long_streams(inputs, chunking, size, effort):
             for name, each in results[dialect].items()
         }
 
-    for dialect, bounds in SDK_BOUNDS.items():
-        ratios = against(lambda each: each[SDK], [dialect])
-        yield Target(f"SDK / tokenwire: {dialect}, {chunking}", ratios, *bounds)
-    for dialect in HEADLINE_DIALECTS:
-        ratios = against(readers.best_library, [dialect])
-        name = f"Faster SSE library / tokenwire: {dialect}, {chunking}"
-        yield Target(name, ratios, 1.25 if size else 1.5, 2)
-        ratios = against(lambda each: each[HAND], [dialect])
-        yield Target(f"Hand loop / tokenwire: {dialect}, {chunking}", ratios, goal=1)
-    if size is None:
+    def sdk(each):
+        return each[SDK]
+
+    if size:
+        ratios = against(sdk, HEADLINE_DIALECTS)
+        yield Target(f"SDK / tokenwire: Chat and Anthropic, {chunking}", ratios, 7, 12)
+        ratios = against(readers.best_library, HEADLINE_DIALECTS)
+        yield Target(f"Best library / tokenwire: Chat and Anthropic, {chunking}", ratios, 1.25, 2)
+    else:
+        for name, (dialects, *bounds) in SDK_BOUNDS.items():
+            yield Target(f"SDK / tokenwire: {name}", against(sdk, dialects), *bounds)
+        for name, (dialects, *bounds) in LIBRARY_BOUNDS.items():
+            ratios = against(readers.best_library, dialects)
+            yield Target(f"Best library / tokenwire: {name}", ratios, *bounds)
+        ratios = against(lambda each: each[HAND], HEADLINE_DIALECTS)
+        yield Target("Hand loop / tokenwire: Chat and Anthropic", ratios, goal=1)
         medians = {
             dialect: {
                 column: statistics.median(each[column] for each in rows.values())

@@ -61,14 +61,11 @@ def best_costs(names, rounds, *numbers, pace=(1, 0)):
     return {name: {k: min(run[k] for run in done) for k in done[0]} for name, done in runs.items()}
 
 
-def against(costs, peer, ours, key):
-    return {"": costs[peer][key] / costs[ours][key]} if {peer, ours} <= costs.keys() else {}
-
-
 def run(effort):
     header = ["Streams", "Client", "µs an event", "µs to open and end", "KiB a stream"]
     table = Table("Concurrent paced streams, client CPU and memory:", header, labels=2)
     scales = {"event": 1e6, "stream": 1e6, "memory": 1 / 1024}
+    loads = {}
     for count, (deltas, interval) in LOADS.items():
         if effort.quick and count > 100:
             continue
@@ -81,14 +78,22 @@ def run(effort):
                 for key, scale in scales.items()
             ]
             table.rows.append([f"{count:,}", name, *cells])
-        for peer, ours, *bounds in EVENT_TARGETS:
-            if ours in names:
-                name = f"{peer} / {ours}: an event, {count:,} streams"
-                yield Target(name, against(costs, peer, ours, "event"), *bounds)
+        loads[f"{count:,} streams"] = costs
     yield table
+    for peer, ours, *bounds in EVENT_TARGETS:
+        ratios = {
+            load: costs[peer]["event"] / costs[ours]["event"]
+            for load, costs in loads.items()
+            if {peer, ours} <= costs.keys()
+        }
+        yield Target(f"{peer} / {ours}: an event", ratios, *bounds)
 
     costs = best_costs(CLIENTS, 1, 20 if effort.quick else 100)
     rows = [[name, figure(cost["call"], 1e6)] for name, cost in costs.items()]
     yield Table("Ten-delta calls, one after another:", ["Client", "CPU µs a call"], rows)
-    for peer, ours, *_ in EVENT_TARGETS:
-        yield Target(f"{peer} / {ours}: a short call", against(costs, peer, ours, "call"), floor=1)
+    ratios = {
+        peer: costs[peer]["call"] / costs[ours]["call"]
+        for peer, ours, *_ in EVENT_TARGETS
+        if {peer, ours} <= costs.keys()
+    }
+    yield Target("Each of those peers / tokenwire: a short call", ratios, floor=1)

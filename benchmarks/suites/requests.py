@@ -126,7 +126,7 @@ def run(effort):
     header = ["Dialect", "tokenwire", "official SDK", "SDK / tokenwire", "tokenwire, 2,000 turns"]
     header.append("tokenwire, parsing it")
     table = Table(f"Milliseconds to build {TURNS} turns with {TOOLS} tools:", header)
-    growth = {}
+    against_sdk, growth = {}, {}
     for dialect in DIALECTS:
         build = builder(dialect, TURNS)
         builders = {
@@ -143,6 +143,7 @@ def run(effort):
         cells = [figure(ours, 1e3), figure(theirs, 1e3), times(theirs / ours), figure(longer, 1e3)]
         table.rows.append([dialect, *cells, figure(parsing, 1e3)])
         growth[dialect] = longer / ours / 10
-        yield Target(f"SDK / tokenwire: {dialect}", {"": theirs / ours}, floor=3)
+        against_sdk[dialect] = theirs / ours
     yield table
+    yield Target("SDK / tokenwire", against_sdk, floor=3)
     yield Target("Cost of a turn at 2,000 / at 200", growth, floor=LINEAR, at_most=True)

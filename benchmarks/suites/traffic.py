@@ -67,9 +67,14 @@ def run(effort):
     yield table
     light = {dialect: against_sdk.pop(dialect) for dialect in LIGHT_SDKS if dialect in against_sdk}
     against_library.pop("ollama", None)  # it has no framing library
-    yield Target("Bare library / tokenwire, real streams", against_library, 1, 2)
-    yield Target("SDK / tokenwire, real streams", against_sdk, 6, 12)
-    yield Target("SDK / tokenwire, real streams of Ollama and Bedrock", light, 3, 12)
+    for peer, ratios, *bounds in (
+        ("Bare library", against_library, 1, 2),
+        ("SDK", against_sdk, 6, 12),
+    ):
+        chat = {"": ratios.pop("openai-chat")} if "openai-chat" in ratios else {}
+        yield Target(f"{peer} / tokenwire: Chat", chat, *bounds)
+        yield Target(f"{peer} / tokenwire: other dialects", ratios, *bounds)
+    yield Target("SDK / tokenwire: Ollama and Bedrock", light, 3, 12)
 
     table = Table("Microseconds an unstreamed reply:", ["Dialect", "Replies", OURS, SDK])
     ratios = {}
@@ -80,4 +85,4 @@ def run(effort):
             cells = [figure(seconds / len(replies), 1e6) for seconds in took.values()]
             table.rows.append([dialect, f"{len(replies):,}", *cells])
     yield table
-    yield Target("SDK / tokenwire, real unstreamed replies", ratios, 3)
+    yield Target("SDK / tokenwire: unstreamed", ratios, 3)

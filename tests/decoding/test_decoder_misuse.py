@@ -10,6 +10,11 @@ def test_text_in_place_of_bytes_says_what_to_do(make):
         make().feed("data: {}")
 
 
+def test_a_formats_name_in_place_of_markup_says_what_to_pass():
+    with pytest.raises(TypeError, match="must be a Markup"):
+        Decoder("openai-chat", markup="auto")
+
+
 def test_bytes_in_place_of_text_says_so():
     with pytest.raises(TypeError, match="takes text"):
         PartialJSON().feed(b"{")

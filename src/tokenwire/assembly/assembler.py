@@ -127,7 +127,10 @@ class Assembler:
         self._cursor.events.append(Unknown(self._cursor.frame))
 
     def note(self, code: str) -> None:
-        """The frame breaches the protocol in a way that we tolerate."""
+        """The frame breaches the protocol in a way that we tolerate.
+
+        The code must be one of tokenwire's own, such as ``"missing_block_start"``.
+        """
         self._cursor.note(code)
 
     def malformed(self, fault: str) -> MalformedError:

@@ -17,6 +17,8 @@ class MarkedReply:
     def __init__(
         self, markup: Markup, reply: Reply, cursor: Cursor, real_names: Mapping[str, str] | None
     ) -> None:
+        if not isinstance(markup, Markup):  # only `provider` takes a format's name
+            raise TypeError('markup must be a Markup, such as Markup("auto")')
         self._tools = markup.tools
         self._reply = reply
         self._cursor = cursor

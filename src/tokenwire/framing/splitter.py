@@ -130,7 +130,10 @@ class FrameDecoder(Generic[T]):
         return frames
 
     def finish(self) -> list[T]:
-        """Mark the end of input, and return any frame that this completes. Raises as `feed`."""
+        """Mark the end of input, and return any frame that this completes.
+
+        Always call it, since a fault after the last good frames may be raised only here.
+        """
         if self._error is not None:
             raise self._error
         self._finished = True

@@ -10,6 +10,7 @@ from ...calls.call import Call
 from ...calls.policy import Retry, Timeouts
 from ...calls.recording import Recorder
 from ...decoding.decoder import DecoderOptions
+from ...markup.parser import Markup
 from ...model.call_events import Retrying
 from ...model.limits import Limits
 from ...model.message import Message
@@ -50,6 +51,7 @@ _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "retry": (lambda v: isinstance(v, Retry), "a Retry, such as Retry(max_retries=3)"),
     "timeouts": (lambda v: isinstance(v, Timeouts), "a Timeouts, such as Timeouts(total=60)"),
     "limits": (lambda v: isinstance(v, Limits), "a Limits"),
+    "markup": (lambda v: v is None or isinstance(v, Markup), 'a Markup, such as Markup("auto")'),
     "record": (lambda v: v is None or hasattr(v, "attempt"), "a CaptureWriter, or a Recorder"),
     "on_retry": (
         lambda v: v is None or (callable(v) and not inspect.iscoroutinefunction(v)),
