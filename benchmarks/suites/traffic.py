@@ -67,10 +67,8 @@ def run(effort):
     yield table
     light = {dialect: against_sdk.pop(dialect) for dialect in LIGHT_SDKS if dialect in against_sdk}
     against_library.pop("ollama", None)  # it has no framing library
-    for peer, ratios, *bounds in (
-        ("Bare library", against_library, 1, 2),
-        ("SDK", against_sdk, 6, 12),
-    ):
+    peers = (("Bare library", against_library, 1, 2), ("SDK", against_sdk, 6, 12))
+    for peer, ratios, *bounds in peers:
         chat = {"": ratios.pop("openai-chat")} if "openai-chat" in ratios else {}
         yield Target(f"{peer} / tokenwire: Chat", chat, *bounds)
         yield Target(f"{peer} / tokenwire: other dialects", ratios, *bounds)
