@@ -15,8 +15,8 @@ from .page import conditions, with_figures
 from .report import Target, target_table
 from .timing import FULL, QUICK
 
-SUITES = """traffic decode shapes worst requests drivers loop partial markup translate gateway cli
-    replay""".split()
+SUITES = """traffic decode shapes worst requests drivers loop answers partial markup translate
+    gateway cli replay""".split()
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 
 

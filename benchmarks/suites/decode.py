@@ -1,4 +1,4 @@
-"""Long streams in every dialect, the SSE decoder alone, and the cost of importing.
+"""Long streams in every dialect, WebSocket messages, the SSE decoder alone, and importing.
 
 tokenwire makes every event, checks the stream and assembles the message. No peer assembles one.
 A ratio is for one event a chunk, unless it says otherwise.
@@ -19,17 +19,19 @@ timestamps.
 
 import collections
 import statistics
+from functools import partial
 
 import assel
+from openai.resources.responses.responses import ResponsesConnection
 
-from tokenwire import SSEDecoder
+from tokenwire import Decoder, SSEDecoder
 
 from .. import readers, streams
 from ..chart import Chart
 from ..processes import python, race_processes
 from ..readers import ASSEL, BUFFER, HAND, HTTPX_SSE, OURS, SDK
 from ..report import Table, Target, figure, times
-from ..timing import Contender, race
+from ..timing import Contender, plain, race
 
 PACKAGES = readers.PACKAGES
 CHUNKINGS = {"one event a chunk": None, "64 KiB chunks": 65536}
@@ -62,6 +64,7 @@ def run(effort):
         inputs += streams.long_streams("anthropic", effort.quick, host)
     for chunking, size in CHUNKINGS.items():
         yield from _long_streams(inputs, chunking, size, effort)
+    yield from _whole_messages(effort)
     yield from _sse_alone(effort)
     yield from _imports(effort)
 
@@ -117,6 +120,37 @@ def _long_streams(inputs, chunking, size, effort):
         yield Chart(
             f"CPU microseconds an event, {chunking} (each dialect to its own scale)", medians
         )
+
+
+def _whole_messages(effort):
+    """As over a WebSocket. The SDK's side is what its connection does with each message."""
+    table, ratios = Table("Whole messages, microseconds each:", ["Deltas", OURS, SDK]), {}
+    parse_event = ResponsesConnection(None).parse_event
+
+    def ours(messages):
+        decoder = Decoder("openai-responses")
+        for message in messages:
+            decoder.feed_message(message)
+        return decoder.result()
+
+    def theirs(messages):
+        return [parse_event(message) for message in messages]
+
+    def text_of(events):
+        return "".join(event.delta for event in events if event.type.endswith(".delta"))
+
+    for deltas in (10, 2000):
+        stream = streams.generated("openai-responses", [streams.prose("openai-responses", deltas)])
+        messages = [frame.partition(b"data: ")[2].strip().decode() for frame in stream.frames]
+        contenders = {
+            OURS: plain(partial(ours, messages), stream.content, read=streams.content_of),
+            SDK: plain(partial(theirs, messages), stream.deltas, read=text_of),
+        }
+        took = race(contenders, effort)
+        table.rows.append([f"{deltas:,}", *(figure(t, 1e6 / len(messages)) for t in took.values())])
+        ratios[f"{deltas:,} deltas"] = took[SDK] / took[OURS]
+    yield table
+    yield Target("SDK / `feed_message`", ratios, goal=2)
 
 
 def _our_sse_events(chunks):

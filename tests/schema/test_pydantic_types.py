@@ -7,6 +7,7 @@ import functools
 import json
 from pathlib import Path
 from typing import Annotated, Literal
+from unittest import mock
 
 import annotated_types as at
 import attrs
@@ -15,10 +16,14 @@ import msgspec
 import pydantic
 import pydantic.v1
 import pytest
+from hypothesis import given, strategies as st
 from pydantic import BaseModel, Field
 from typing_extensions import Doc, TypeAliasType, TypedDict
 
 from tokenwire import Image, RequestError, Tool, tool_result
+from tokenwire.schema.answers import AnswerType
+from tokenwire.schema.errors import Mismatch
+from tokenwire.schema.pydantic_types import _Checker
 from tokenwire.tools.functions import bind_tools
 
 
@@ -352,3 +357,57 @@ def test_a_decimal_in_a_model_is_asked_for_as_a_string_and_is_not_rounded():
         tool.keywords({"x": {"amount": "1", "tip": 12345678901234567.89}})
     with pytest.raises(msgspec.ValidationError, match="finite"):
         tool.keywords({"x": {"amount": "Infinity"}})
+
+
+class Leaf(BaseModel):
+    a: int | None = None
+    b: str | list[float] | None = None
+
+
+class Branch(BaseModel):
+    a: "Leaf | Branch | None" = None
+    b: dict[str, Leaf] | None = None
+
+
+class Defaulted(BaseModel):
+    a: int = 5
+
+
+class Priced(BaseModel):
+    a: decimal.Decimal | None = None
+
+
+class Holder(BaseModel):
+    a: list[Defaulted] | Priced | None = None
+
+
+class Misleading(BaseModel):
+    properties: dict | None = {"properties": 1}
+    a: Defaulted | None = None
+
+
+def outcome(answer, value):
+    try:
+        return answer.check(value)
+    except Mismatch as error:
+        return str(error)
+
+
+def with_and_without_the_shortcut(model):
+    with mock.patch.object(_Checker, "_needs_preparing", return_value=True):
+        general = AnswerType(model)
+    return AnswerType(model), general
+
+
+PAIRS = [with_and_without_the_shortcut(m) for m in (Leaf, Branch, Defaulted, Holder, Misleading)]
+SMALL_JSON = st.recursive(
+    st.sampled_from([None, 1, 1.5, 0.12345678901234567, "1", "x", True]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("abc"), inner),
+    max_leaves=5,
+)
+
+
+@given(st.dictionaries(st.sampled_from("ab"), SMALL_JSON))
+def test_a_value_is_left_unprepared_only_where_that_changes_nothing(value):
+    for usual, general in PAIRS:
+        assert outcome(usual, value) == outcome(general, value)

@@ -255,10 +255,10 @@ def _output(output: JSONOutput | JSONObject | type | object) -> JSONOutput | Non
         return output
     if isinstance(output, dict):
         return JSONOutput(output)
-    from ..schema.answers import AnswerType  # loaded only by programs that use types
+    from ..schema.answers import answer_type  # loaded only by programs that use types
 
     try:
-        answer = AnswerType(output)
+        answer = answer_type(output)
     except TypeError as error:
         raise RequestError(
             f"output must be a JSONOutput, a JSON Schema as a dict, or a type we can check: {error}"

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from ..schema.answers import AnswerType
+from ..schema.answers import answer_type
 from ..schema.errors import Mismatch, excerpt
 from .errors import OutputError
 from .message import Message, StopReason
@@ -12,7 +12,7 @@ from .message import Message, StopReason
 
 def parse_answer(message: Message, output: object) -> Any:
     """A reply's text as a value of the type `output`. Raises `OutputError`."""
-    answer_type = AnswerType(output)
+    wanted = answer_type(output)
     fault = _why_no_answer(message)
     if fault:
         raise OutputError(f"the reply is not a whole answer: {fault}", message=message)
@@ -22,7 +22,7 @@ def parse_answer(message: Message, output: object) -> Any:
         reason = f"the answer {excerpt(message.text)} is not JSON: {error}"
         raise OutputError(reason, message=message) from None
     try:
-        return answer_type.check(data)
+        return wanted.check(data)
     except Mismatch as error:
         raise OutputError(f"the answer does not fit its type: {error}", message=message) from error
 

@@ -1,5 +1,6 @@
 """A type as a model's whole answer."""
 
+import functools
 from typing import Any
 
 import msgspec
@@ -49,3 +50,22 @@ class AnswerType:
             return self._shape.check(data[WRAPPER_KEY])
         except Mismatch as error:
             raise Mismatch(error.under(WRAPPER_KEY)) from error.__cause__
+
+
+def answer_type(hint: Any) -> AnswerType:
+    """The `AnswerType` of a hint. Raises `Unsupported`.
+
+    Reading a hint takes far longer than checking a short answer, so those of recent hints are
+    kept. They do not change, and hold nothing of any reply.
+    """
+    try:
+        hash(hint)
+    except TypeError:  # a marker in `Annotated` may hold anything
+        return AnswerType(hint)
+    return _recent(hint, repr(hint))
+
+
+@functools.lru_cache(maxsize=128)
+def _recent(hint: Any, spelling: str) -> AnswerType:
+    """The spelling is in the key because `int | str == str | int`, though order matters to us."""
+    return AnswerType(hint)

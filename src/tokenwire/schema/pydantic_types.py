@@ -114,6 +114,8 @@ class _Checker:
         self._foreign: list[Shape] = []
         self._root: JSONSchema = {}
         self._definitions: Definitions = {}
+        self._takes_json_as_it_is = False
+        """Whether `prepare` could change nothing. It takes ten times as long as pydantic does."""
 
     def schema(self, suffix: str) -> tuple[JSONSchema, Definitions]:
         """The schema and its definitions, whose names end in `suffix`."""
@@ -141,6 +143,7 @@ class _Checker:
         )
         own = self._root.pop("$defs", {})
         self._definitions = {name + suffix: schema for name, schema in own.items()}
+        self._takes_json_as_it_is = not self._needs_preparing([self._root, self._definitions])
         return self._filled(self._root), self._filled(self._definitions)
 
     def prepare(self, value: Any, tried: Tried) -> Any:
@@ -151,7 +154,8 @@ class _Checker:
 
     def load(self, value: Any, tried: Tried) -> Any:
         """See `Shape.load`."""
-        prepared = self.prepare(value, tried)
+        is_ready = self._takes_json_as_it_is and type(value) is dict
+        prepared = value if is_ready else self.prepare(value, tried)
         try:
             if self._foreign:
                 return self._adapter.validate_python(prepared)
@@ -162,6 +166,22 @@ class _Checker:
             raise Mismatch(problems) from error
         except TypeError as error:  # a constraint that pydantic finds out of place only now
             raise Mismatch([Problem(str(error))]) from error
+
+    def _needs_preparing(self, schema: Any) -> bool:
+        """Whether there is anywhere a foreign class, a Decimal, or a default that null asks for."""
+        if isinstance(schema, list):
+            return any(map(self._needs_preparing, schema))
+        if not isinstance(schema, dict):
+            return False
+        if _FOREIGN in schema or _DECIMAL in schema:
+            return True
+        if "properties" in schema:
+            try:
+                if any(self._null_asks_for_default(schema, key) for key in schema["properties"]):
+                    return True
+            except (AttributeError, LookupError, TypeError):
+                return True  # it is a default or a field's name, which only looks like a schema
+        return any(map(self._needs_preparing, schema.values()))
 
     def _filled(self, schema: Any) -> Any:
         """A schema with ours in the place of each foreign class, and no marks left."""

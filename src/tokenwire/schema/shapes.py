@@ -139,7 +139,9 @@ def one_of(options: Iterable[Any]) -> Shape:
     kinds = list(dict.fromkeys(kind for kind, _ in by_json))
 
     def load(value: Any, tried: Tried) -> Any:
-        for kind in sorted(kinds, key=lambda kind: kind is not type(value)):  # its own type first
+        if type(value) in kinds and (type(value), value) in by_json:  # its own type comes first
+            return by_json[type(value), value]
+        for kind in kinds:
             try:
                 return by_json[kind, coerced(value, kind)]
             except (KeyError, Mismatch):
