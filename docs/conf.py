@@ -66,13 +66,15 @@ def shorten_signature(app, what, name, value, options, parameters, returns):
     """Write each union by its alias, and each default in short."""
     if not parameters:
         return None
+    if what == "class" and typing.Protocol in value.__bases__:
+        return "", ""  # nobody constructs a protocol
     for parameter in inspect.signature(value).parameters.values():
         if parameter.default is not parameter.empty:
             long, short = object_description(parameter.default), short_default(parameter.default)
             parameters = parameters.replace(f"= {long}", f"= {short}")
     returns = returns or ""
     for union, alias in UNION_ALIASES:
-        whole_union = re.compile(rf"{re.escape(union)}\b")
+        whole_union = re.compile(rf"{re.escape(union)}(?!\w)")
         parameters, returns = whole_union.sub(alias, parameters), whole_union.sub(alias, returns)
     return parameters, returns
 
