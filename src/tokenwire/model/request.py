@@ -104,6 +104,7 @@ def _text_of(parts: Iterable[Content]) -> str:
 
 
 Turn: TypeAlias = UserMessage | Message | ToolResult | SystemMessage
+"""One entry of a conversation, as in `Request.messages`."""
 
 
 @attrs.frozen
