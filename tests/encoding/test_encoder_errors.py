@@ -21,7 +21,7 @@ def failure(kind, status=200, **fields):
 
 
 def kind_in(dialect, kind, mid_stream):
-    """The losses that docs/translating.md lists."""
+    """The losses that `Encoder`'s docstring lists."""
     unsaid = (ErrorKind.INVALID_REQUEST, ErrorKind.NOT_FOUND, ErrorKind.CONTENT_FILTER)
     if dialect in ("ollama", "cohere") and mid_stream and kind in unsaid:
         return ErrorKind.SERVER

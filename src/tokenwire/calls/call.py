@@ -154,8 +154,9 @@ class Call:
 
     The clients are built on this. Use it to get the same rules over your own HTTP library. Ask
     `next_action`, do what it says, and report what happened with `response`, `data`, `eof`,
-    `failure` or `timeout`. Each report returns a list of events, and raises `RuntimeError` if the
-    call was not waiting for it. Every `now` is in seconds, on any clock that never goes back.
+    `failure` or `timeout`. Each report returns a list of events, which is empty once the call is
+    done. One that `next_action` did not ask for may raise `RuntimeError`. Every `now` is in
+    seconds, on any clock that never goes back.
 
     Args:
         provider: Where to send the request.

@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--trials",
         type=positive,
         metavar="N",
-        help="stop after this many, for a run that is the same on any machine",
+        help="stop after this many; with enough --seconds, a run is the same on any machine",
     )
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="picks other splits and cuts (default: 0)"

@@ -158,8 +158,8 @@ class Encoder:
     if there is a delay. In mid-stream the delay goes at the start of the message, or in Gemini's
     ``retryDelay``. The source's words are passed on unless they are about its credentials, which
     they may quote. Its code and request id are not. A ``content_filter`` error reads as
-    ``invalid_request`` in Anthropic, Bedrock, Gemini and Ollama. In mid-stream, Ollama's
-    ``invalid_request``, ``not_found`` and ``content_filter`` errors read as ``server``.
+    ``invalid_request`` in Anthropic, Bedrock, Cohere, Gemini and Ollama. In mid-stream, Cohere's
+    and Ollama's ``invalid_request``, ``not_found`` and ``content_filter`` read as ``server``.
 
     **Between two dialects**, whatever only its own vendor can read is left out: signatures,
     redacted reasoning, citations, logprobs, opaque blocks (server-run and custom tools, audio),

@@ -158,6 +158,7 @@ class Relay:
     - Responses: ``encrypted_content``.
     - Gemini: ``thoughtSignature``, of both the thought and the first call after it.
     - Chat: ``reasoning_details``, and ``extra_content`` of the first call after it.
+    - Interactions: the signature of a thought.
 
     A seal is base64 of the reasoning's text, its signature, and who made it. It is not encrypted,
     and it is not trusted: a signature goes only to the vendor that the seal names, and a damaged

@@ -97,7 +97,8 @@ class RunDone:
               conversation can go on.
             - "bad_ending": a turn hit the token limit, was refused, or did not say why it stopped,
               as `message.stop_reason` shows. None of its calls ran, not even whole ones. Each has
-              a result that tells the model why, so the conversation can go on.
+              a result that tells the model why, so the conversation can go on. `ToolLoop` has the
+              one exception, for servers that never say why they stop.
         message: The model's last turn.
         messages: The whole conversation, ready to be saved or continued.
         usage: The total over all turns, with failed attempts.
@@ -116,4 +117,7 @@ class RunDone:
 
 
 CallEvent: TypeAlias = Event | Retrying | Restart
+"""Anything that a client's stream yields."""
+
 RunEvent: TypeAlias = CallEvent | ToolStarted | ToolFinished | RunDone
+"""Anything that a run yields."""

@@ -134,7 +134,7 @@ class Message:
 
     @property
     def text(self) -> str:
-        """The answer: the text of all `Text` blocks, joined."""
+        """The answer, which is the text of all `Text` blocks, joined."""
         return "".join([block.text for block in self.blocks if isinstance(block, Text)])
 
     @property

@@ -45,7 +45,7 @@ class CallView:
         return self.call.headers
 
     def view(self, index: int | None = None, choice: int = 0) -> PartialJSON | None:
-        """Return a block's JSON so far, or `None`, as `~tokenwire.Decoder.view` does."""
+        """Return a block's JSON so far, or `None`, as `tokenwire.Decoder.view` does."""
         return None if self.call.decoder is None else self.call.decoder.view(index, choice)
 
 
