@@ -51,6 +51,7 @@ class Draft:
     Attributes:
         index: The block's place in its choice.
         choice: The number of that choice.
+        text: All its text so far.
         signature: What `Assembler.sign` gave it.
         extra: The vendor's fields that go back with the block.
         closed: Whether the block has ended.

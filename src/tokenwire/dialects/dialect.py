@@ -46,7 +46,7 @@ class Dialect:
             provider is taken to be theirs.
         envelopes: What its streams are read from: any of ``SSE``, ``NDJSON``, ``JSON_ARRAY``,
             ``AWS_FRAMES`` and ``AWS_CHUNKS`` in `tokenwire.extend`. They are written in the first,
-            which must not be ``JSON_ARRAY``, as that is only read. The default is ``(SSE, NDJSON)``.
+            which must not be ``JSON_ARRAY``, as that is only read. The default is SSE and NDJSON.
         path_envelopes: Regular expressions for the ends of paths whose replies are written in
             another envelope, each with that envelope.
         paths: A regular expression for how its URL paths end, which identifies it in a capture.
