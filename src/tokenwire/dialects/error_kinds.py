@@ -178,6 +178,7 @@ def _corrected(kind: ErrorKind, worded: list[ErrorKind], message: str) -> ErrorK
 
 
 def _by_code(table: Mapping[ErrorKind, str], codes: list[str]) -> ErrorKind | None:
+    """The first kind in the table whose pattern matches one of the codes."""
     spelled = [re.sub(r"[^a-z0-9]|(?:exception|error)$", "", code.lower()) for code in codes]
     for kind, pattern in table.items():
         if any(re.fullmatch(pattern, code, re.VERBOSE) for code in spelled):

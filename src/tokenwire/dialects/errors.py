@@ -27,7 +27,8 @@ def classify(
     layers = list(_layers(body))
     message = _message(body, layers)
     name = name or headers.get("x-amzn-errortype", "").partition(":")[0]
-    codes = [*([name] if name else []), *_codes(layers)]
+    codes = [name] if name else []
+    codes += _codes(layers)
     failed_by_status = not 200 <= status < 300
     kind = kind_of(codes, status if failed_by_status else _inner_status(layers), message, layers)
     # The headers of a 200 were written before the failure, and say nothing about it.
@@ -68,11 +69,13 @@ def _layers(body: Any, depth: int = 0) -> Iterator[dict[str, Any]]:
 
 
 def _message(body: Any, layers: list[dict[str, Any]]) -> str:
+    """The error's own words, from the outermost object that has the most usual key for them."""
     if isinstance(body, str):
         return titled_page(body) or body[:_MAX_MESSAGE]
     for key in ("message", "Message", "error", "detail", "msg", *_RARE_MESSAGE_KEYS):
         for layer in reversed(layers):
-            if isinstance(text := layer.get(key), str) and text:
+            text = layer.get(key)
+            if text and isinstance(text, str):
                 # OpenRouter says "Provider returned error", with the real words in metadata.raw.
                 metadata = layer.get("metadata")
                 raw = metadata.get("raw") if isinstance(metadata, dict) else None
@@ -87,19 +90,22 @@ def _one_line(text: str) -> str:
 
 
 def _codes(layers: list[dict[str, Any]]) -> Iterator[str]:
+    """Every word in the body that may name the error, the most exact first."""
     for layer in layers:
         for key in ("error_code", "reason", "code", "type", "status", "__type", "error_type"):
-            if isinstance(code := layer.get(key), str) and code not in ("", "error"):
+            code = layer.get(key)
+            if isinstance(code, str) and code not in ("", "error"):
                 yield code[:100].rpartition("#")[2]
         if "status_msg" in layer and layer.get("status_code"):
             yield str(layer["status_code"])[:100]
 
 
 def _inner_status(layers: list[dict[str, Any]]) -> int | None:
+    """An HTTP status that the body gives, as OpenRouter's `error.code` does in a stream."""
     for layer in layers:
         for key in ("status_code", "code", "status"):
             value = layer.get(key)
-            if isinstance(value, int | str) and re.fullmatch("[45][0-9][0-9]", str(value)):
+            if isinstance(value, (int, str)) and re.fullmatch("[45][0-9][0-9]", str(value)):
                 return int(value)
     return None
 
@@ -107,10 +113,12 @@ def _inner_status(layers: list[dict[str, Any]]) -> int | None:
 def _retry_after(
     headers: Mapping[str, str], layers: list[dict[str, Any]], message: str
 ) -> float | None:
+    """The seconds to wait: from a header, or else from a field, or else from the message."""
     for name, unit in (("retry-after-ms", 1000), ("x-amz-retry-after", 1000), ("retry-after", 1)):
-        if re.fullmatch(r"\d{1,15}(\.\d{0,20})?", value := headers.get(name, "").strip()):
+        value = headers.get(name, "").strip()
+        if re.fullmatch(r"\d{1,15}(\.\d{0,20})?", value):
             return float(value) / unit
-    try:
+    try:  # there is no clock here, so a date is measured against the response's own
         parse = email.utils.parsedate_to_datetime
         return max(0.0, (parse(headers["retry-after"]) - parse(headers["date"])).total_seconds())
     except (KeyError, ValueError, TypeError, OverflowError):
@@ -120,6 +128,7 @@ def _retry_after(
         rf"(?i)(?:(?:again|retry) (?:in|after)|please wait) ((?:{_DURATION_PART} ?)+)", message
     )
     for text in (*delays, hint[1] if hint else ""):
-        if parts := re.findall(_DURATION_PART, text[:100].lower()):
+        parts = re.findall(_DURATION_PART, text[:100].lower())
+        if parts:
             return sum(float(n) * _UNIT_SECONDS[unit.replace("milli", "ms")] for n, unit in parts)
     return None

@@ -7,15 +7,25 @@ from .reader import Reader
 
 
 class IndexedReader(Reader):
+    """Keeps track of the block that is open under each of the vendor's indexes.
+
+    An index is only the vendor's label. The assembler numbers the blocks in its own way.
+
+    Attributes:
+        open: The draft of each open block, by its index.
+    """
+
     def __init__(self, out: Assembler) -> None:
         super().__init__(out)
         self.open: dict[int, Draft] = {}
 
     def begin_message(self) -> None:
+        """Take the event that opens a message. It may be repeated until a block has begun."""
         if self.out.choice(0).count:
             raise self.out.malformed("starts a second message inside the first")
 
     def begin_call(self, index: int, id: str | None, name: str | None, input: object) -> CallDraft:
+        """Open and announce a call. `input` counts as its arguments only if no deltas follow."""
         call = self.open[index] = self.out.open_call(id, name)
         self.out.announce(call)
         if input not in (None, {}, ""):
@@ -31,6 +41,7 @@ class IndexedReader(Reader):
         return draft
 
     def add_input(self, index: int, text: object) -> None:
+        """Add a fragment of JSON to the call, or the server-run tool, at this index."""
         draft = self.open.get(index)
         if not isinstance(draft, (CallDraft, OpaqueDraft)):
             raise self.out.malformed(f"has tool input for block {index}, which is not an open call")
@@ -39,10 +50,14 @@ class IndexedReader(Reader):
         self.out.append_arguments(draft, text)
 
     def unknown_delta(self, index: int) -> None:
-        if isinstance(call := self.open.get(index), CallDraft):
-            self.out.update(call, needs_arguments=True)  # they may have been in this delta
+        """Pass on a delta of a type that we do not model."""
+        draft = self.open.get(index)
+        if isinstance(draft, CallDraft):
+            self.out.update(draft, needs_arguments=True)  # they may have been in this delta
         self.out.unknown()
 
     def close(self, index: int) -> None:
-        if (draft := self.open.pop(index, None)) is not None:
+        """End the block at this index, if there is one."""
+        draft = self.open.pop(index, None)
+        if draft is not None:
             self.out.close(draft)

@@ -100,6 +100,7 @@ def blank_empty_arguments(fragments: Iterable[tuple[int, JSONObject]], key: str)
 
 def repeat_count(wire: Wire, key: str, count: str) -> None:
     """Copy one count of the usage, which the last frame has under `key`, to all the others."""
-    if usage := wire.frames[-1].get(key):
+    usage = wire.frames[-1].get(key)
+    if usage:
         for frame in wire.frames[:-1]:
             frame[key] = {count: usage[count]}

@@ -10,7 +10,7 @@ With an empty signature, some clients drop the block, and another shows it as th
 
 
 def block_json(block: Block) -> JSONObject | None:
-    """`None` for a block that has no such form."""
+    """A block as an entry of `content`, or `None` if it has no such form."""
     if isinstance(block, Text):
         text: JSONObject = {"type": "text", "text": block.text}
         if block.citations:

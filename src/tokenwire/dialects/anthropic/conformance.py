@@ -25,20 +25,28 @@ _DELTAS_OF = {
 
 
 class _Text(Tagged, tag="text"):
+    """A block of the answer."""
+
     text: str
     citations: list[JSONObject] | None = None
 
 
 class _Thinking(Tagged, tag="thinking"):
+    """A block of reasoning, which needs its signature to be sent back."""
+
     thinking: str
     signature: Wanted[str]
 
 
 class _RedactedThinking(Tagged, tag="redacted_thinking"):
+    """A block of reasoning that is only an opaque blob."""
+
     data: str
 
 
 class _ToolUse(Tagged, tag="tool_use"):
+    """A call for the client to run."""
+
     id: Name
     name: Name
     input: JSONObject
@@ -48,6 +56,8 @@ _Block: TypeAlias = _Text | _Thinking | _RedactedThinking | _ToolUse | Other
 
 
 class _UsageSoFar(Shape):
+    """The counts in `message_delta`, which need not repeat the input's."""
+
     output_tokens: Count
     input_tokens: Count | None = None
     cache_read_input_tokens: Count | None = None
@@ -55,15 +65,21 @@ class _UsageSoFar(Shape):
 
 
 class _Usage(_UsageSoFar):
+    """The counts in a message."""
+
     input_tokens: Count
 
 
 class _Ending(Shape, kw_only=True):
+    """How a message ended, which `message_start` does not yet know."""
+
     stop_reason: _StopReason | None = None
     stop_sequence: str | None = None
 
 
 class _Message(_Ending):
+    """An unstreamed reply, or the beginning of one in `message_start`."""
+
     id: Name
     type: Literal["message"]
     role: Literal["assistant"]
@@ -73,50 +89,72 @@ class _Message(_Ending):
 
 
 class _TextDelta(Tagged, tag="text_delta"):
+    """More of a `text` block."""
+
     text: str
 
 
 class _ThinkingDelta(Tagged, tag="thinking_delta"):
+    """More of a `thinking` block."""
+
     thinking: str
 
 
 class _SignatureDelta(Tagged, tag="signature_delta"):
+    """The signature of a `thinking` block."""
+
     signature: str
 
 
 class _InputDelta(Tagged, tag="input_json_delta"):
+    """More of the JSON text of a call's input."""
+
     partial_json: str
 
 
 class _MessageStart(Tagged, tag="message_start"):
+    """The first event of a stream."""
+
     message: _Message
 
 
 class _BlockStart(Tagged, tag="content_block_start"):
+    """The event that opens a block."""
+
     index: Count
     content_block: _Block
 
 
 class _BlockDelta(Tagged, tag="content_block_delta"):
+    """An event that adds to an open block."""
+
     index: Count
     delta: _TextDelta | _ThinkingDelta | _SignatureDelta | _InputDelta | Other
 
 
 class _BlockStop(Tagged, tag="content_block_stop"):
+    """The event that closes a block."""
+
     index: Count
 
 
 class _MessageDelta(Tagged, tag="message_delta"):
+    """The event with the stop reason and the final counts."""
+
     delta: _Ending
     usage: _UsageSoFar
 
 
 class _Problem(Shape):
+    """What is under "error"."""
+
     type: _ErrorType
     message: str
 
 
 class _Error(Shape):
+    """The body of a failed request, or an `error` event."""
+
     type: Literal["error"]
     error: _Problem
 

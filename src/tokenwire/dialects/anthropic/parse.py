@@ -32,6 +32,7 @@ from .blocks import UNSIGNED
 
 
 def parse(data: JSONObject, origin: Origin) -> Request:
+    """The request that a body stands for. Raises `RequestError` if it is not well formed."""
     body = Fields(data, "body")
     config = body.inner("output_config")
     thinking, output = take_thinking(body, config), _output(config)
@@ -91,16 +92,17 @@ def _tool(tool: Fields, origin: Origin) -> Tool | VendorTool:
 
 
 def _turns(message: Fields, origin: Origin) -> list[Turn]:
+    """The turns in one message. Each tool result in a user's message is a turn of its own."""
     role = message.need("role", Literal["user", "assistant", "system"])
     blocks = message.content()
     if role == "assistant":
         return [Message(blocks=tuple([_reply_block(block) for block in blocks]), origin=origin)]
     if role == "system":
         return [SystemMessage(tuple([_system_part(block) for block in blocks]), origin=origin)]
-    turns: list[Turn] = [
-        _result(b, origin) for b in blocks if b.original.get("type") == "tool_result"
-    ]
-    if parts := [_part(block) for block in blocks if block.original.get("type") != "tool_result"]:
+    results = [block for block in blocks if block.original.get("type") == "tool_result"]
+    turns: list[Turn] = [_result(block, origin) for block in results]
+    parts = [_part(block) for block in blocks if block.original.get("type") != "tool_result"]
+    if parts:
         turns.append(UserMessage(tuple(parts), origin=origin))
     return turns
 
@@ -132,6 +134,7 @@ def _system_part(block: Fields) -> Text | Opaque:
 
 
 def _reply_block(block: Fields) -> Block:
+    """A block of an assistant's message."""
     kind = block.need("type", str)
     if kind == "text":
         return _text(block)
@@ -141,16 +144,14 @@ def _reply_block(block: Fields) -> Block:
     if kind == "redacted_thinking":
         return Reasoning("", block.need("data", str), redacted=True)
     if kind == "tool_use":
-        id, name, arguments = (
-            block.need("id", str),
-            block.need("name", str),
-            block.need("input", dict),
-        )
+        id, name = block.need("id", str), block.need("name", str)
+        arguments = block.need("input", dict)
         return ToolCall(id, name, arguments, cache=block.cache(), extra=block.rest())
     return Opaque(kind, block.original)
 
 
 def _part(block: Fields) -> Content:
+    """A block of a user's message or of a tool result."""
     kind = block.need("type", str)
     if kind == "text":
         return _text(block)

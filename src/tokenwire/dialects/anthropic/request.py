@@ -29,6 +29,7 @@ _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
 
 def _call_and_result_ids(block: Opaque) -> tuple[object, object]:
+    """The id of the call that a server-run block is, and of the one that it answers."""
     is_call = block.type.endswith("_tool_use")
     return block.data.get("id") if is_call else None, block.data.get("tool_use_id")
 
@@ -73,6 +74,8 @@ def _without_thinking_edits(body: JSONObject) -> JSONObject:
 
 
 class AnthropicBuilder(Builder):
+    """Builds one request for `/v1/messages`, or for a cloud that hosts the same API."""
+
     prefix = "/v1"
     key_header = "x-api-key"
     history = HistoryRules(
@@ -86,7 +89,8 @@ class AnthropicBuilder(Builder):
     )
 
     def path(self) -> str:
-        if (paths := self.target.quirks.model_paths) is None:
+        paths = self.target.quirks.model_paths
+        if paths is None:
             return "/messages"
         model = self.quoted_model(self.target.model).replace("%40", "@").replace("%3A", ":")
         return paths[self.target.stream].format(model=model)
@@ -159,9 +163,10 @@ class AnthropicBuilder(Builder):
 
     def _output_config(self, thinking: JSONObject | None) -> JSONObject:
         config: JSONObject = {}
-        if (effort := self.thinking.effort) and "budget_tokens" not in (thinking or ()):
+        effort, output = self.thinking.effort, self.request.output
+        if effort and "budget_tokens" not in (thinking or ()):
             config["effort"] = nearest_effort(effort, EFFORTS[1:])
-        if output := self.request.output:
+        if output:
             if output.schema is None:
                 self.refuse("JSON output with no schema")
             config["format"] = {"type": "json_schema", "schema": output.schema}
@@ -244,10 +249,12 @@ class AnthropicBuilder(Builder):
         return marked({"type": "image", "source": source, **(part.extra or {})}, part.cache)
 
     def _document(self, part: Resource) -> JSONObject:
-        if text := resource_text(part):
-            source = {"type": "text", "media_type": "text/plain", "data": text}
-        elif (simple := simplified(part)) is not part:
+        text = resource_text(part)
+        simple = part if text else simplified(part)
+        if simple is not part:
             return self.part(simple)
+        if text:
+            source = {"type": "text", "media_type": "text/plain", "data": text}
         elif part.data is None and is_fetchable(part) and part.media_type == "application/pdf":
             source = {"type": "url", "url": part.uri or ""}
         else:
@@ -259,6 +266,7 @@ class AnthropicBuilder(Builder):
         )
 
     def _base64(self, part: Image | Resource, accepted: tuple[str, ...]) -> dict[str, str]:
+        """The `source` for inline data. A media type that is not `accepted` is refused."""
         media_type, data = self.inline_data(part)
         if media_type not in accepted:
             self.refuse(f"{media_type} data", f"it takes {', '.join(accepted)}")

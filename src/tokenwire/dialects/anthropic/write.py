@@ -21,6 +21,8 @@ _ERROR_TYPES = {
 
 
 class AnthropicWriter(Writer):
+    """Writes one response as `/v1/messages` would."""
+
     id_prefix = "msg_"
     stop_words = words_for(
         STOP="end_turn",
@@ -58,9 +60,8 @@ class AnthropicWriter(Writer):
             deltas = [{"type": "citations_delta", "citation": cited} for cited in block.citations]
         elif isinstance(block, Reasoning) and not block.redacted:
             deltas = [{"type": "signature_delta", "signature": block.signature or UNSIGNED}]
-        return b"".join(map(self._delta, deltas)) + self._event(
-            "content_block_stop", index=self._index
-        )
+        frames = b"".join(map(self._delta, deltas))
+        return frames + self._event("content_block_stop", index=self._index)
 
     def whole(self, block: Block, choice: int) -> bytes:
         data = block_json(block)
@@ -79,7 +80,7 @@ class AnthropicWriter(Writer):
             "type": "message",
             "role": "assistant",
             "model": self.model or "",
-            "content": [data for block in message.blocks if (data := _reply_json(block))],
+            "content": [data for data in map(_reply_json, message.blocks) if data],
             **_ending(message),
             "usage": _usage(message.usage),
         }
@@ -105,6 +106,7 @@ class AnthropicWriter(Writer):
 
 
 def _reply_json(block: Block) -> JSONObject | None:
+    """A block of an unstreamed reply, where reasoning must have a signature."""
     if isinstance(block, Reasoning) and not block.signature:
         block = attrs.evolve(block, signature=UNSIGNED)
     return block_json(block)

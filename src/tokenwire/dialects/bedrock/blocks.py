@@ -5,7 +5,7 @@ from ...model.blocks import Block, JSONObject, Opaque, Reasoning, Refusal, Text,
 
 
 def block_json(block: Block) -> JSONObject | None:
-    """`None` for a block that has no such form."""
+    """A block as an entry of `content`, or `None` if it has no such form."""
     if isinstance(block, (Text, Refusal)):
         return {"text": block.text}
     if isinstance(block, ToolCall):

@@ -15,48 +15,66 @@ _WHOLE_ENDINGS = ("end_turn", "tool_use")
 
 
 class _Camel(Shape, rename="camel"):
-    pass
+    """A shape whose fields are in camelCase on the wire."""
 
 
 class _ToolUseStart(_Camel):
+    """A call as its start event has it."""
+
     tool_use_id: Name
     name: Name
     type: str | None = None
 
 
 class _ToolUse(_ToolUseStart, kw_only=True):
+    """A whole call."""
+
     input: Any
 
 
 class _ReasoningText(_Camel):
+    """Reasoning that can be read."""
+
     text: str
     signature: str | None = None
 
 
 class _Reasoning(_Camel):
+    """A block of reasoning, which is text or else an opaque blob."""
+
     reasoning_text: _ReasoningText | None = None
     redacted_content: str | None = None
 
 
 class _Block(_Camel):
+    """A block of an unstreamed reply. Its key says what it is."""
+
     text: str | None = None
     tool_use: _ToolUse | None = None
     reasoning_content: _Reasoning | None = None
 
 
 class _MessageStart(_Camel):
+    """The payload of `messageStart`."""
+
     role: Literal["assistant"]
 
 
 class _Message(_MessageStart):
+    """The message in an unstreamed reply."""
+
     content: list[_Block]
 
 
 class _Output(_Camel):
+    """The object around that message."""
+
     message: _Message
 
 
 class _Usage(_Camel):
+    """The token counts."""
+
     input_tokens: Count
     output_tokens: Count
     total_tokens: Count
@@ -65,56 +83,80 @@ class _Usage(_Camel):
 
 
 class _Metrics(_Camel):
+    """How long the reply took."""
+
     latency_ms: Count
 
 
 class _Metadata(_Camel):
+    """The payload of `metadata`, which follows `messageStop`."""
+
     usage: _Usage
     metrics: _Metrics
 
 
 class _Reply(_Metadata):
+    """An unstreamed reply."""
+
     output: _Output
     stop_reason: _StopReason
 
 
 class _Start(_Camel):
+    """What `contentBlockStart` opens."""
+
     tool_use: _ToolUseStart | None = None
 
 
 class _InputDelta(_Camel):
+    """More of the JSON text of a call's input."""
+
     input: str
 
 
 class _ReasoningDelta(_Camel):
+    """More reasoning, or its signature or blob."""
+
     text: str | None = None
     signature: str | None = None
     redacted_content: str | None = None
 
 
 class _Delta(_Camel):
+    """What `contentBlockDelta` adds. Its key says what it is."""
+
     text: str | None = None
     tool_use: _InputDelta | None = None
     reasoning_content: _ReasoningDelta | None = None
 
 
 class _BlockStop(_Camel):
+    """The payload of `contentBlockStop`."""
+
     content_block_index: Count
 
 
 class _BlockStart(_BlockStop):
+    """The payload of `contentBlockStart`."""
+
     start: _Start
 
 
 class _BlockDelta(_BlockStop):
+    """The payload of `contentBlockDelta`."""
+
     delta: _Delta
 
 
 class _MessageStop(_Camel):
+    """The payload of `messageStop`."""
+
     stop_reason: _StopReason
 
 
 class _Error(Shape):
+    """The body of a failed request. The error's name is in a header."""
+
     message: str
 
 

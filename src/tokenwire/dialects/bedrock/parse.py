@@ -159,6 +159,7 @@ def _tool_choice(choice: Fields, model_fields: Fields) -> ToolChoice | None:
 
 
 def _turns(message: Fields, origin: Origin) -> list[Turn]:
+    """The turns in one message. Each tool result in a user's message is a turn of its own."""
     role = message.need("role", Literal["user", "assistant", "system"])
     blocks = message.each("content")
     if role == "assistant":
@@ -230,7 +231,8 @@ def _part(block: Fields) -> Content:
     source = media.inner("source")
     data, text = source.take("bytes", str), source.take("text", str)
     uri = source.inner("s3Location").take("uri", str)
-    if not (media_type and (data or text or uri)):
+    has_source = data or text or uri
+    if not (media_type and has_source):
         return Opaque(kind, block.original)
     if kind == "image":
         return Image(data=data, media_type=media_type, url=uri)

@@ -1,4 +1,18 @@
-"""Converse events and replies to blocks."""
+"""Converse events and replies to blocks.
+
+A stream is binary frames, whose header names the event. Each block has a `contentBlockIndex`:
+
+    messageStart
+    contentBlockStart, contentBlockDelta..., contentBlockStop      for each block
+    messageStop                                                    with the stop reason
+    metadata                                                       with the usage
+
+Text and reasoning have no start event, so their first delta opens them. There is no `type` field:
+a start or a delta is an object whose one key says what it holds. A `toolUse` becomes a call, unless
+the server runs it, and then it and its `toolResult` are kept as they came.
+
+`messageStop` is the proof, but the usage follows it, so `Done` waits for the end of the input.
+"""
 
 import base64
 from collections.abc import Callable
@@ -23,6 +37,8 @@ STOP_REASONS = stop_table(
 
 
 class _Thought(Struct, gc=False, rename="camel"):
+    """Reasoning. A delta has the text itself, where a reply has it under `reasoningText`."""
+
     text: str | None = None
     signature: str | None = None
     redacted_content: str | None = None
@@ -30,6 +46,8 @@ class _Thought(Struct, gc=False, rename="camel"):
 
 
 class _ToolUse(Struct, gc=False, rename="camel", omit_defaults=True):
+    """A call, its start, or a fragment of its input."""
+
     tool_use_id: str | None = None
     name: str | None = None
     type: str | None = None
@@ -37,6 +55,8 @@ class _ToolUse(Struct, gc=False, rename="camel", omit_defaults=True):
 
 
 class _Cited(Struct, gc=False):
+    """Text with its citations, as an unstreamed reply has it."""
+
     content: "list[_Piece] | None" = None
     citations: list[JSONObject] | None = None
 
@@ -54,6 +74,8 @@ class _Piece(Struct, gc=False, rename="camel"):
 
 
 class _Event(Struct, gc=False, rename="camel"):
+    """The payload of any event."""
+
     content_block_index: int = 0
     delta: _Piece | None = None
     start: _Piece | None = None
@@ -65,14 +87,20 @@ class _Event(Struct, gc=False, rename="camel"):
 
 
 class _Message(Struct, gc=False):
+    """The blocks of an unstreamed reply."""
+
     content: list[_Piece]
 
 
 class _Output(Struct, gc=False):
+    """The object around that message."""
+
     message: _Message
 
 
 class _Reply(_Event, gc=False):
+    """An unstreamed reply, which ends with the fields of `messageStop` and `metadata`."""
+
     output: _Output | None = None
 
 
@@ -81,6 +109,8 @@ _NOTHING = _Piece()
 
 
 class BedrockReader(IndexedReader):
+    """Reads one response of `/converse-stream` or `/converse`."""
+
     proof = "messageStop"
 
     @staticmethod
@@ -116,6 +146,7 @@ class BedrockReader(IndexedReader):
         unread: list[JSONObject] = []
         for index, piece in enumerate(reply.output.message.content):
             if not self._whole(index, piece):
+                # `_Piece` has skipped this block's fields, so it takes a second parse to keep them.
                 unread = unread or out.parse(_OBJECT, payload)["output"]["message"]["content"]
                 out.add(Opaque(next(iter(unread[index]), ""), unread[index]))
             self.close(index)
@@ -123,12 +154,14 @@ class BedrockReader(IndexedReader):
         out.proven = True
 
     def _whole(self, index: int, piece: _Piece) -> bool:
+        """Read a block of an unstreamed reply. Returns false if its kind is unknown."""
         out = self.out
-        if cited := piece.citations_content:
+        cited, use = piece.citations_content, piece.tool_use
+        if cited:
             draft = self._draft(index, TextDraft)
             out.append(draft, "".join(part.text or "" for part in cited.content or ()))
             out.attach(draft, citations=cited.citations)
-        elif (use := piece.tool_use) and use.type != "server_tool_use":
+        elif use and use.type != "server_tool_use":
             call = self.open[index] = out.whole_call(use.tool_use_id, use.name, use.input, 0)
             out.update(call, closed_up=True)
         elif use or piece.tool_result or piece.image:
@@ -145,10 +178,15 @@ class BedrockReader(IndexedReader):
         if use and use.type != "server_tool_use":
             self.begin_call(index, use.tool_use_id, use.name, use.input)
             return
-        kind = "toolUse" if use else "image" if start.image else "toolResult"
-        data = to_builtins(use) if use else start.image or start.tool_result
+        form: type[OpaqueDraft]
+        if use:
+            kind, data = "toolUse", to_builtins(use)
+            form = _ImageDraft if start.image else OpaqueDraft
+        elif start.image:
+            kind, data, form = "image", start.image, _ImageDraft
+        else:
+            kind, data, form = "toolResult", start.tool_result, _ResultDraft
         if isinstance(data, dict):
-            form = _ImageDraft if start.image else OpaqueDraft if use else _ResultDraft
             self.open[index] = out.open_opaque(form, kind, data)
         elif start != _NOTHING:
             self._delta(index, start)
@@ -163,11 +201,13 @@ class BedrockReader(IndexedReader):
                 out.append(draft, delta.text)
             elif delta.text:
                 out.append(self._draft(index, TextDraft), delta.text)
-        elif thought := delta.reasoning_content:
-            thought = thought.reasoning_text or thought
-            draft = self._draft(index, ReasoningDraft)
+        elif delta.reasoning_content:
+            thought = delta.reasoning_content.reasoning_text or delta.reasoning_content
+            if type(draft) is not ReasoningDraft:
+                draft = self.begin_text(index, ReasoningDraft)
             out.append(draft, thought.text or "")
-            if blob := thought.signature or thought.redacted_content:
+            blob = thought.signature or thought.redacted_content
+            if blob:
                 if draft.signature and not thought.signature:  # each blob is a block of its own
                     self.close(index)
                     draft = self._draft(index, ReasoningDraft)
@@ -179,8 +219,15 @@ class BedrockReader(IndexedReader):
             out.attach(self._draft(index, TextDraft), citations=[delta.citation])
         elif isinstance(delta.tool_result, list) and isinstance(draft, _ResultDraft):
             out.append(draft, dumps(delta.tool_result).decode() + "\n")
-        elif isinstance(draft, _ImageDraft) and (data := _image_bytes(delta.image)):
-            out.append(draft, data + " ")
+        elif isinstance(draft, _ImageDraft):
+            self._image_delta(index, draft, delta.image)
+        else:
+            self.unknown_delta(index)
+
+    def _image_delta(self, index: int, draft: Draft, image: JSONObject | None) -> None:
+        data = _image_bytes(image)
+        if data:
+            self.out.append(draft, data + " ")
         else:
             self.unknown_delta(index)
 
@@ -190,17 +237,20 @@ class BedrockReader(IndexedReader):
         return draft if draft and type(draft) is kind else self.begin_text(index, kind)
 
     def _ending(self, event: _Event) -> None:
+        """Read the stop reason, the usage and the trace, whichever of them the event has."""
         out = self.out
-        if raw := event.stop_reason:
+        raw = event.stop_reason
+        if raw:
             out.stop(raw, STOP_REASONS.get(raw, StopReason.OTHER))
         if event.trace:
             out.describe("trace", event.trace)
-        if fields := event.additional_model_response_fields:
-            out.describe("additionalModelResponseFields", fields)
+        if event.additional_model_response_fields:
+            out.describe("additionalModelResponseFields", event.additional_model_response_fields)
         if event.usage:
             usage = out.raw_usage(event.usage | present(serviceTier=event.service_tier))
             read = count(usage, "cacheReadInputTokens")
             written = count(usage, "cacheWriteInputTokens")
+            # `inputTokens` leaves out what was read from the cache or written to it.
             inputs = total(count(usage, "inputTokens"), read, written)
             out.usage(inputs, count(usage, "outputTokens"), read, written)
 
@@ -234,6 +284,7 @@ class _ImageDraft(OpaqueDraft):
 
 
 def _image_bytes(image: JSONObject | None) -> str:
+    """The base64 that an image, or a delta of one, holds. It is empty if there is none."""
     source = image.get("source") if image else None
     data = source.get("bytes") if isinstance(source, dict) else None
     return data if isinstance(data, str) else ""

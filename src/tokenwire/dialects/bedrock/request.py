@@ -39,11 +39,14 @@ DOCUMENT_FORMATS = {
 
 
 def _call_and_result_ids(block: Opaque) -> tuple[object, object]:
+    """The id of the call that a server-run block is, and of the one that it answers."""
     id = block.data.get("toolUseId")
     return (id, None) if block.type == "toolUse" else (None, id)
 
 
 class BedrockBuilder(Builder):
+    """Builds one request for `/converse-stream` or `/converse`."""
+
     history = HistoryRules(
         # Converse also allows "." and ":", but Claude behind it does not.
         call_id="[A-Za-z0-9_-]{1,64}",
@@ -89,8 +92,9 @@ class BedrockBuilder(Builder):
         # Only Claude caches tools.
         is_claude = self.family == "claude"
         has_markers = add_markers(self, tools if is_claude else [], system, messages)
-        for message in messages if has_markers else ():
-            message["content"] = self._with_cache_points(message["content"])
+        if has_markers:
+            for message in messages:
+                message["content"] = self._with_cache_points(message["content"])
         tools = self._with_cache_points(tools) if is_claude else without_markers(tools)
         tool_config = present(tools=tools, toolChoice=self._tool_choice())
         return present(
@@ -103,6 +107,7 @@ class BedrockBuilder(Builder):
         )
 
     def _with_cache_points(self, blocks: list[JSONObject]) -> list[JSONObject]:
+        """The blocks with their cache marks as `cachePoint` entries, if the model takes any."""
         caches = self.rules.cache_points
         if caches is None:
             caches = self.family is not None
@@ -137,7 +142,8 @@ class BedrockBuilder(Builder):
         if self.thinking.on and not (self.family or self.rules.effort_field):
             effort = effort_word(self.thinking, self.rules)
             config = present(effort="low" if effort == "minimal" else effort)
-        if output := self.request.output:
+        output = self.request.output
+        if output:
             if output.schema is None:
                 self.refuse("JSON output with no schema")
             schema = present(
@@ -167,7 +173,9 @@ class BedrockBuilder(Builder):
         choice = self.request.tool_choice
         if isinstance(choice, ForceTool):
             return {"tool": {"name": choice.name}}
-        return {"any": {}} if choice == "required" else {"auto": {}} if choice == "auto" else None
+        if choice == "required":
+            return {"any": {}}
+        return {"auto": {}} if choice == "auto" else None
 
     def _messages(self) -> list[JSONObject]:
         messages: list[JSONObject] = []
@@ -179,6 +187,7 @@ class BedrockBuilder(Builder):
             elif isinstance(step, UserStep):
                 documents = self._documents
                 content = [*map(self._result, step.answers), *map(self.part, after_results(step))]
+                # Converse refuses a document that has no text beside it.
                 if self._documents > documents and not any("text" in sent for sent in content):
                     caption = {"text": "(see the attached document)"}
                     if allowed == () and "toolResult" in content[-1]:
@@ -227,6 +236,7 @@ class BedrockBuilder(Builder):
     def _media(
         self, part: Image | Resource, uri: str | None, formats: dict[str, str]
     ) -> JSONObject:
+        """The format and source of an image, video or document, inline or in S3."""
         source: JSONObject
         if part.data is None and uri and uri.startswith("s3://"):
             source = {"s3Location": {"uri": uri}}

@@ -11,6 +11,8 @@ from .read import STOP_REASONS
 
 
 class BedrockWriter(Writer):
+    """Writes one response as `/converse-stream` or `/converse` would."""
+
     stop_words = words_for(
         STOP="end_turn",
         TOOL_CALLS="tool_use",
@@ -57,14 +59,17 @@ class BedrockWriter(Writer):
     def whole(self, block: Block, choice: int) -> bytes:
         if isinstance(block, Reasoning):
             return self.close(block, choice)
-        if (data := _block(block)) is None:
+        data = _block(block)
+        if data is None:
             return b""
         ((kind, start),) = data.items()
         start = dict(start)
         if isinstance(block, Opaque) and kind == "toolUse":
             delta: object = {"input": dumps(start.pop("input", {})).decode()}
+        elif kind == "image":
+            delta = {"source": start.pop("source")}
         else:
-            delta = {"source": start.pop("source")} if kind == "image" else start.pop("content", [])
+            delta = start.pop("content", [])
         frames = self._start({kind: start}) + (self._delta({kind: delta}) if delta else b"")
         return frames + self.close(block, choice)
 
@@ -73,7 +78,7 @@ class BedrockWriter(Writer):
         return stop + self._event("metadata", **_metadata(message))
 
     def reply(self, message: Message) -> JSONObject:
-        content = [data for block in message.blocks if (data := _block(block))]
+        content = [data for data in map(_block, message.blocks) if data]
         output = {"message": {"role": "assistant", "content": content}}
         return {"output": output, "stopReason": message.raw_stop_reason, **_metadata(message)}
 
@@ -91,6 +96,7 @@ class BedrockWriter(Writer):
 
 
 def _block(block: Block) -> JSONObject | None:
+    """A block as a reply has it, with the citations and images that a request leaves out."""
     if isinstance(block, Text) and block.citations:
         return {
             "citationsContent": {"content": [{"text": block.text}], "citations": block.citations}

@@ -17,25 +17,35 @@ _WHOLE_ENDINGS = ("COMPLETE", "TOOL_CALL")
 
 
 class _Text(Tagged, tag="text"):
+    """An item of the answer."""
+
     text: str
 
 
 class _Thinking(Tagged, tag="thinking"):
+    """An item of reasoning."""
+
     thinking: str
 
 
 class _Function(Shape):
+    """What a call names, and its arguments as JSON text."""
+
     name: Name
     arguments: str
 
 
 class _Call(Shape):
+    """A tool call."""
+
     id: Name
     type: Literal["function"]
     function: _Function
 
 
 class _Message(Shape):
+    """The message in an unstreamed reply."""
+
     role: Literal["assistant"]
     content: list[_Text | _Thinking | Other] | None = None
     tool_plan: str | None = None
@@ -44,36 +54,50 @@ class _Message(Shape):
 
 
 class _Tokens(Shape):
+    """A pair of counts, which need not be written as integers."""
+
     input_tokens: float | None = None
     output_tokens: float | None = None
 
 
 class _Usage(Shape):
+    """The tokens that were used, and those that were billed."""
+
     tokens: _Tokens | None = None
     billed_units: _Tokens | None = None
 
 
 class _Ending(Shape):
+    """The fields that say how a message ended."""
+
     finish_reason: _FinishReason
     usage: _Usage | None = None
     error: str | None = None
 
 
 class _Piece(Shape):
+    """More text or thinking."""
+
     text: str | None = None
     thinking: str | None = None
 
 
 class _Reply(_Ending, kw_only=True):
+    """An unstreamed reply."""
+
     id: Name
     message: _Message
 
 
 class _Event(Shape):
+    """What every event has."""
+
     type: Name
 
 
 class _Indexed(_Event):
+    """An event about one item of content, or one call."""
+
     index: Count
 
 

@@ -40,17 +40,23 @@ _CITED_REASONING = ("THINKING_CONTENT", "PLAN")
 
 
 class _Content(Struct, gc=False):
+    """An item of text or thinking, or a piece of one."""
+
     type: str | None = None
     text: str | None = None
     thinking: str | None = None
 
 
 class _Function(Struct, gc=False):
+    """What a call names, and its arguments or a fragment of them."""
+
     name: str | None = None
     arguments: str | None = None
 
 
 class _Call(Struct, gc=False):
+    """A tool call, its start, or a delta of it."""
+
     id: str | None = None
     function: _Function | None = None
 
@@ -65,16 +71,22 @@ class _Change(Struct, gc=False):
 
 
 class _Ending(Struct, gc=False):
+    """The fields that say how a message ended."""
+
     finish_reason: str | None = None
     error: Any = None
     usage: JSONObject | None = None
 
 
 class _Delta(_Ending, gc=False):
+    """What an event brings: a change to the message, or its ending."""
+
     message: _Change | None = None
 
 
 class _Event(Struct, gc=False):
+    """Any event of a stream."""
+
     type: str | None = None
     id: Any = None
     index: int | None = None
@@ -83,6 +95,8 @@ class _Event(Struct, gc=False):
 
 
 class _Message(Struct, gc=False):
+    """The content of an unstreamed reply."""
+
     content: list[_Content] | None = None
     tool_plan: str | None = None
     tool_calls: list[_Call] | None = None
@@ -90,6 +104,8 @@ class _Message(Struct, gc=False):
 
 
 class _Reply(_Ending, gc=False):
+    """An unstreamed reply. It has no `type`, which tells it from an event."""
+
     type: Any = None
     id: Any = None
     message: _Message | None = None
@@ -181,6 +197,7 @@ class CohereReader(IndexedReader):
         self._citations(cited[None])
 
     def _start_content(self, content: _Content) -> Draft | None:
+        """Open a block for an item of content, and return its draft if it is of a known type."""
         out = self.out
         draft: Draft | None = None
         if content.type == "thinking" or content.thinking:

@@ -1,4 +1,16 @@
-"""A call whose arguments arrive as `partialArgs`: values by their paths, in document order."""
+"""A call whose arguments arrive as `partialArgs`, which only Vertex sends.
+
+Other dialects stream the JSON text of the arguments. Here each entry is a value with its path, and
+a string may be spread over several. They come in document order, so each can be turned into the
+next piece of JSON text at once:
+
+    {"jsonPath": "$.city", "stringValue": "Par", "willContinue": true}       {"city":"Par
+    {"jsonPath": "$.city", "stringValue": "is"}                              is"
+    {"jsonPath": "$.days[0]", "numberValue": 1}                              ,"days":[1
+    the end of the call                                                      ]}
+
+An entry that is out of order breaks the call, since text that has been sent cannot be changed.
+"""
 
 import re
 from typing import Any
@@ -9,7 +21,13 @@ from ...json.codec import dumps
 from ...model.blocks import JSONObject
 from ...model.errors import LimitError
 
-_STEP = re.compile(r"""\.([^.\[]+)|\[([0-9]{1,9})\]|\['([^'\\]*)'\]|\["([^"\\]*)"\]""")
+_STEP = re.compile(
+    r"""\.(?P<key>[^.\[]+)
+    | \[(?P<position>[0-9]{1,9})\]
+    | \['(?P<single>[^'\\]*)'\]
+    | \["(?P<double>[^"\\]*)"\]""",
+    re.VERBOSE,
+)
 _UNFINISHED = "the arguments were cut off"
 
 
@@ -49,6 +67,7 @@ class StreamedArguments:
             self._out.update(self.call, fault="")
 
     def _text_of(self, entry: JSONObject) -> str:
+        """The JSON text that an entry adds."""
         path, piece = self._steps(entry.get("jsonPath")), entry.get("stringValue")
         if self._in_string and (path != self._path or piece is None):
             raise _Disorder
@@ -59,16 +78,22 @@ class StreamedArguments:
         return opening + dumps(piece).decode()[1:-1] + ("" if self._in_string else '"')
 
     def _steps(self, path: object) -> list[str | int]:
+        """The keys and positions in a path: `$.days[0]` gives `["days", 0]`."""
         if not isinstance(path, str) or not path.startswith("$"):
             raise _Disorder
         steps: list[str | int] = []
+        most = self._out.limits.max_depth
         position = 1
         while position < len(path):
-            if (step := _STEP.match(path, position)) is None:
+            step = _STEP.match(path, position)
+            if step is None:
                 raise _Disorder
-            steps.append(int(step[2]) if step[2] else step[1] or step[3] or step[4] or "")
+            if step["position"]:
+                steps.append(int(step["position"]))
+            else:
+                steps.append(step["key"] or step["single"] or step["double"] or "")
             position = step.end()
-            if len(steps) > (most := self._out.limits.max_depth):
+            if len(steps) > most:
                 raise LimitError.of("max_depth", f"arguments are nested more than {most:,} deep")
         return steps
 
@@ -77,10 +102,12 @@ class StreamedArguments:
         shared = 0
         while shared < min(len(path), len(self._path)) and path[shared] == self._path[shared]:
             shared += 1
-        if shared == len(path) or (self._path and shared == len(self._path)):
+        holds_latest = shared == len(path)
+        is_in_latest = bool(self._path) and shared == len(self._path)
+        if holds_latest or is_in_latest:
             raise _Disorder  # one value would be inside the other
         if self._path and type(path[shared]) is not type(self._path[shared]):
-            raise _Disorder
+            raise _Disorder  # one container would be both an object and an array
         text = self._closers(shared + 1)
         del self._members[shared + 1 :]
         for depth, step in enumerate(path[shared:], shared):
@@ -98,10 +125,12 @@ class StreamedArguments:
         return text
 
     def _closers(self, depth: int) -> str:
+        """The brackets that close whatever is open at this depth or deeper."""
         return "".join("]" if isinstance(step, int) else "}" for step in self._path[depth:][::-1])
 
 
 def _plain_value(entry: JSONObject) -> Any:
+    """The value of an entry that is not a string."""
     for key in ("numberValue", "boolValue"):
         if key in entry:
             return entry[key]

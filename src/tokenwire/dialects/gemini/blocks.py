@@ -15,12 +15,12 @@ from ...model.blocks import (
 
 
 def wire_id(call: ToolCall) -> str | None:
-    """Without ids, calls and results pair by order."""
+    """A call's id, unless we invented it. Without ids, calls and results pair by order."""
     return None if call.id.startswith(INVENTED_ID_PREFIX) else call.id
 
 
 def part_json(block: Block) -> JSONObject | None:
-    """`None` for a block that has no such form."""
+    """A block as a part, or `None` if it has no such form."""
     part: JSONObject
     if isinstance(block, Refusal):
         return {"text": block.text}

@@ -30,10 +30,12 @@ _Status: TypeAlias = Literal[
 
 
 class _Camel(Shape, rename="camel"):
-    pass
+    """A shape whose fields are in camelCase on the wire."""
 
 
 class _FunctionCall(_Camel):
+    """A call, or a piece of one whose arguments are streamed."""
+
     id: str | None = None
     name: Name | None = None
     args: JSONObject | None = None
@@ -41,11 +43,15 @@ class _FunctionCall(_Camel):
 
 
 class _Blob(_Camel):
+    """Media, in base64."""
+
     mime_type: Name
     data: str
 
 
 class _Part(_Camel):
+    """One piece of content. Its keys say what it is."""
+
     text: str | None = None
     thought: bool | None = None
     thought_signature: str | None = None
@@ -54,21 +60,29 @@ class _Part(_Camel):
 
 
 class _Content(_Camel):
+    """A candidate's parts."""
+
     role: Literal["model"] | None = None
     parts: list[_Part] | None = None
 
 
 class _Candidate(_Camel):
+    """One of the answers."""
+
     index: Count | None = None
     content: _Content | None = None
     finish_reason: _FinishReason | None = None
 
 
 class _Feedback(_Camel):
+    """Why the prompt was blocked, if it was."""
+
     block_reason: _BlockReason | None = None
 
 
 class _Usage(_Camel):
+    """The token counts so far."""
+
     prompt_token_count: Count | None = None
     candidates_token_count: Count | None = None
     thoughts_token_count: Count | None = None
@@ -77,6 +91,8 @@ class _Usage(_Camel):
 
 
 class _Response(_Camel):
+    """A chunk of a stream, or a whole reply."""
+
     candidates: list[_Candidate] | None = None
     prompt_feedback: _Feedback | None = None
     usage_metadata: _Usage | None = None
@@ -85,12 +101,16 @@ class _Response(_Camel):
 
 
 class _Problem(Shape):
+    """What is under "error"."""
+
     code: Count
     message: str
     status: _Status
 
 
 class _Error(Shape):
+    """The body of a failed request, or a failure in a stream."""
+
     error: _Problem
 
 

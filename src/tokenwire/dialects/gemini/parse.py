@@ -116,6 +116,7 @@ def _schema(holder: ProtoFields, json_key: str, own_key: str) -> JSONObject | No
 
 
 def _tools(entry: ProtoFields, origin: Origin) -> list[Tool | VendorTool]:
+    """The tools in one entry of `tools`, which may hold many functions and built-in tools."""
     tools: list[Tool | VendorTool] = []
     for function in entry.each("functionDeclarations"):
         name, description = function.need("name", str), function.take("description", str, "")
@@ -144,6 +145,7 @@ def _tool_choice(body: ProtoFields, tools: list[Tool | VendorTool]) -> ToolChoic
 
 
 def _add_content(transcript: Transcript, content: ProtoFields) -> None:
+    """Add an entry of `contents`: the model's blocks, or a user's results and other parts."""
     is_reply = content.take("role", _ROLE) == "model"
     said: list[Content] = []
     for part in content.each("parts"):
@@ -160,7 +162,7 @@ def _add_content(transcript: Transcript, content: ProtoFields) -> None:
 
 
 def _reply_block(transcript: Transcript, part: ProtoFields) -> Block | None:
-    """`None` for an empty part, such as the last chunk of a stream has."""
+    """A model's part as a block. `None` for an empty one, such as ends a stream."""
     signature = part.take("thoughtSignature", str) or None
     if part.peek("functionCall") is not None:
         call = part.inner("functionCall")

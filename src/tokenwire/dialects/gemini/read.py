@@ -1,4 +1,18 @@
-"""Gemini chunks and replies, which have one shape, to blocks."""
+"""Gemini chunks and replies to blocks.
+
+A stream has no event types and no end marker. Each chunk has the shape of a whole reply, and holds
+only the parts that are new:
+
+    {"candidates": [{"content": {"parts": [{"text": "Hm", "thought": true}]}}]}
+    {"candidates": [{"content": {"parts": [{"text": "Hi"}]}, "finishReason": "STOP"}]}
+
+Each candidate is a choice. A text part adds to the `Text` before it, or to the `Reasoning` if it is
+a thought. A `functionCall` is a whole call, unless it uses `partialArgs` (see `arguments`). Any
+other part is a block of its own.
+
+The response is whole if the input ends when every candidate has a `finishReason`, or the prompt has
+been blocked. That proof is never final: with code execution, the answer goes on after a `STOP`.
+"""
 
 from typing import Any
 
@@ -21,15 +35,19 @@ STOP_REASONS = stop_table(
         TOO_MANY_TOOL_CALLS MISSING_THOUGHT_SIGNATURE""",
 )
 _TEXT_PART = frozenset({"text", "thought", "thoughtSignature"})
-_OPTIONAL_TEXT = (str, type(None))
+_OPTIONAL_TEXT = (type(None), str)
 _UNSPECIFIED = "FINISH_REASON_UNSPECIFIED"
 
 
 class _Content(Struct, gc=False):
+    """What a candidate adds. Parts stay as dicts, so that unknown kinds can be kept."""
+
     parts: list[JSONObject] | None = None
 
 
 class _Candidate(Struct, gc=False, rename="camel"):
+    """One choice's share of a chunk."""
+
     index: int | None = None
     content: _Content | None = None
     finish_reason: str | None = None
@@ -42,6 +60,8 @@ class _Candidate(Struct, gc=False, rename="camel"):
 
 
 class _Chunk(Struct, gc=False, rename="camel"):
+    """A frame of a stream, or a whole reply."""
+
     candidates: list[_Candidate] | None = None
     usage_metadata: JSONObject | None = None
     prompt_feedback: JSONObject | None = None
@@ -54,12 +74,15 @@ _CHUNK, USAGE = Schema(_Chunk), Schema(JSONObject)
 
 
 class GeminiReader(Reader):
+    """Reads one response of `:streamGenerateContent` or `:generateContent`."""
+
     proof = "a finishReason"
     has_final_proof = False
 
     def __init__(self, out: Assembler) -> None:
         super().__init__(out)
         self._unfinished: set[int] = set()
+        """The candidates that still owe a finish reason."""
         self._streamed: dict[int, StreamedArguments] = {}
         """Each candidate's call whose arguments are still arriving."""
 
@@ -74,16 +97,22 @@ class GeminiReader(Reader):
             raise Reported({"error": chunk.error})
         if chunk.candidates is None and chunk.usage_metadata is None and not chunk.prompt_feedback:
             raise Unrecognised
-        out.start(chunk.response_id, chunk.model_version)
+        if not out.started:
+            out.start(chunk.response_id, chunk.model_version)
         for candidate in chunk.candidates or ():
             self._candidate(candidate)
-        reason = chunk.prompt_feedback and chunk.prompt_feedback.get("blockReason")
-        if reason and not str(reason).endswith("_UNSPECIFIED"):
-            out.stop(str(reason), StopReason.REFUSAL)
-            out.describe("promptFeedback", chunk.prompt_feedback)
-            out.proven = True
+        if chunk.prompt_feedback:
+            self._feedback(chunk.prompt_feedback)
         if chunk.usage_metadata:
             self.count_usage(chunk.usage_metadata)
+
+    def _feedback(self, feedback: JSONObject) -> None:
+        """A blocked prompt gets status 200 and no candidates, so its reason is the whole reply."""
+        reason = feedback.get("blockReason")
+        if reason and not str(reason).endswith("_UNSPECIFIED"):
+            self.out.stop(str(reason), StopReason.REFUSAL)
+            self.out.describe("promptFeedback", feedback)
+            self.out.proven = True
 
     def _candidate(self, candidate: _Candidate) -> None:
         out = self.out
@@ -103,7 +132,8 @@ class GeminiReader(Reader):
             or candidate.logprobs_result
         ):
             self._annotate(candidate, number)
-        if (raw := candidate.finish_reason) and raw != _UNSPECIFIED:
+        raw = candidate.finish_reason
+        if raw and raw != _UNSPECIFIED:
             out.stop(raw, STOP_REASONS.get(raw, StopReason.OTHER), number)
             self._unfinished.discard(number)
             out.proven = not self._unfinished
@@ -113,6 +143,7 @@ class GeminiReader(Reader):
                 out.describe("finishMessage", candidate.finish_message)
 
     def _annotate(self, candidate: _Candidate, number: int) -> None:
+        """Attach a candidate's sources and logprobs to its text."""
         sources = {
             "citationMetadata": candidate.citation_metadata,
             "groundingMetadata": candidate.grounding_metadata,
@@ -129,21 +160,25 @@ class GeminiReader(Reader):
         text, signature = part.get("text"), part.get("thoughtSignature")
         if not (isinstance(signature, _OPTIONAL_TEXT) and isinstance(text, _OPTIONAL_TEXT)):
             raise out.malformed("has a part whose text or signature is not a string")
-        if isinstance(call := part.get("functionCall"), dict):
+        call = part.get("functionCall")
+        if type(call) is dict:
             self._call(call, signature, number)
-        elif not text and (kinds := part.keys() - _TEXT_PART):
-            out.add(_whole_part(part, min(kinds)), number)
-        else:
-            kind = ReasoningDraft if part.get("thought") else TextDraft
-            if signature:  # it must go back on the very part that carried it
-                draft: Draft = out.open(kind, number)
-                out.append(draft, text or "")
-                out.sign(draft, signature)
-                out.close(draft)
-            elif text:
-                out.append(out.flow(kind, number), text)
+            return
+        if not text and not _TEXT_PART.issuperset(part):
+            name = min(part.keys() - _TEXT_PART)  # only its key says what a part is
+            out.add(_whole_part(part, name), number)
+            return
+        kind = ReasoningDraft if part.get("thought") else TextDraft
+        if signature:  # it must go back on the very part that carried it
+            draft: Draft = out.open(kind, number)
+            out.append(draft, text or "")
+            out.sign(draft, signature)
+            out.close(draft)
+        elif text:
+            out.append(out.flow(kind, number), text)
 
     def _call(self, call: JSONObject, signature: str | None, number: int) -> None:
+        """Read a `functionCall`: a whole call, or a piece of one whose arguments are streamed."""
         out = self.out
         name, call_id = call.get("name"), call.get("id")
         if not (isinstance(name, _OPTIONAL_TEXT) and isinstance(call_id, _OPTIONAL_TEXT)):
@@ -156,9 +191,10 @@ class GeminiReader(Reader):
         if streamed is None and (goes_on or "partialArgs" in call):
             streamed = StreamedArguments(out, out.open_call(call_id, name, number))
             out.announce(streamed.call)
-        draft = (
-            streamed.call if streamed else out.whole_call(call_id, name, call.get("args"), number)
-        )
+        if streamed is None:
+            draft = out.whole_call(call_id, name, call.get("args"), number)
+        else:
+            draft = streamed.call
         if signature:
             out.sign(draft, signature)
         if streamed is not None:
@@ -174,6 +210,7 @@ class GeminiReader(Reader):
     def count_usage(self, usage: JSONObject) -> None:
         """Take a chunk's `usageMetadata`."""
         usage = self.out.raw_usage(usage)  # a later chunk may leave out either count of a sum
+        # Thoughts are counted apart from the output, and server-run tools apart from the input.
         thoughts = count(usage, "thoughtsTokenCount")
         self.out.usage(
             total(count(usage, "promptTokenCount"), count(usage, "toolUsePromptTokenCount")),
@@ -185,14 +222,17 @@ class GeminiReader(Reader):
 
 
 def _has_content(part: JSONObject) -> bool:
+    """Whether a part holds anything more than empty text and a signature."""
     return bool(part.get("text") or part.keys() - _TEXT_PART)
 
 
 def _whole_part(part: JSONObject, kind: str) -> Image | Opaque:
+    """The block for a part that is neither text nor a call."""
     signature = part.pop("thoughtSignature", None)
     inline = part.get("inlineData")
-    if isinstance(inline, dict) and isinstance(data := inline.get("data"), str):
-        if (media_type := str(inline.get("mimeType"))).startswith("image/"):
+    if isinstance(inline, dict):
+        data, media_type = inline.get("data"), str(inline.get("mimeType"))
+        if isinstance(data, str) and media_type.startswith("image/"):
             extra = {"thought": True} if part.get("thought") else None
             return Image(data=data, media_type=media_type, signature=signature, extra=extra)
     return Opaque(kind, part, signature=signature)

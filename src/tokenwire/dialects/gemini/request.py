@@ -1,7 +1,7 @@
 """Requests to generateContent bodies."""
 
 from ...json.codec import present
-from ...model.blocks import Content, Image, JSONObject, Opaque, Text
+from ...model.blocks import Content, Image, JSONObject, Opaque, Resource, Text
 from ...model.request import ForceTool, Tool
 from ...schema.strict import SchemaRules
 from ..requests.builder import Builder, extend_last
@@ -18,6 +18,8 @@ _PENALTIES = {"frequency_penalty": "frequencyPenalty", "presence_penalty": "pres
 
 
 class GeminiBuilder(Builder):
+    """Builds one request for `:streamGenerateContent` or `:generateContent`."""
+
     prefix = "/v1beta"
     key_header = "x-goog-api-key"
     history = HistoryRules(unsigned_reasoning=True, takes=lambda block: bool(part_json(block)))
@@ -49,8 +51,9 @@ class GeminiBuilder(Builder):
         system = [{"text": part.text} for part in self.system]
         tools = self._tools()
         tool_config = present(functionCallingConfig=self._calling_config())
-        kinds = {"functionDeclarations" in tool for tool in tools}
-        if self.rules.reports_server_tools and kinds == {True, False}:
+        # Gemini 3 needs this flag to take functions together with a built-in tool.
+        has_both_kinds = {"functionDeclarations" in tool for tool in tools} == {True, False}
+        if self.rules.reports_server_tools and has_both_kinds:
             tool_config["includeServerSideToolInvocations"] = True
         return present(
             contents=self._contents(),
@@ -109,8 +112,9 @@ class GeminiBuilder(Builder):
         return contents
 
     def _model_parts(self, step: AssistantStep) -> list[JSONObject]:
-        parts = [part for block in step.blocks if (part := part_json(block))]
+        parts = [part for part in map(part_json, step.blocks) if part]
         calls = [part for part in parts if "functionCall" in part]
+        # From Gemini 3 on, a turn's first call is refused if it has no signature.
         if calls and self.rules.signed_calls:
             calls[0].setdefault("thoughtSignature", SKIP_SIGNATURE)
         if not step.own:  # only an id that Gemini gave goes back
@@ -119,6 +123,7 @@ class GeminiBuilder(Builder):
         return parts
 
     def _result(self, answer: Answer, own: bool) -> tuple[JSONObject, list[Content]]:
+        """A result's `functionResponse`, and the media that must follow it as separate parts."""
         text, media = split_text(answer.parts)
         response = (answer.extra or {}).get("response")  # a parsed result's own object
         if not isinstance(response, dict):
@@ -132,12 +137,13 @@ class GeminiBuilder(Builder):
         part = simplified(part)
         if isinstance(part, Opaque):
             return part.data
-        sent: JSONObject
-        if isinstance(part, Text):
-            sent = {"text": part.text}
-        elif part.data is None and (uri := part.url if isinstance(part, Image) else part.uri):
-            sent = {"fileData": present(mimeType=part.media_type, fileUri=uri)}
-        else:
-            media_type, data = self.inline_data(part)
-            sent = {"inlineData": {"mimeType": media_type, "data": data}}
+        sent = {"text": part.text} if isinstance(part, Text) else self._media(part)
         return sent | part.extra if part.extra else sent
+
+    def _media(self, part: Image | Resource) -> JSONObject:
+        """Images and documents have one form: a URI to fetch, or the data itself."""
+        uri = part.url if isinstance(part, Image) else part.uri
+        if part.data is None and uri:
+            return {"fileData": present(mimeType=part.media_type, fileUri=uri)}
+        media_type, data = self.inline_data(part)
+        return {"inlineData": {"mimeType": media_type, "data": data}}

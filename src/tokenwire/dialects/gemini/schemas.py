@@ -55,7 +55,8 @@ def with_lower_case_types(schema: Any) -> Any:
         if key in schema:
             lowered[key] = with_lower_case_types(schema[key])
     for key in ("properties", "$defs", "definitions"):
-        if isinstance(named := schema.get(key), dict):
+        named = schema.get(key)
+        if isinstance(named, dict):
             lowered[key] = {name: with_lower_case_types(inner) for name, inner in named.items()}
     return lowered
 
@@ -86,6 +87,7 @@ def _choices(values: list[Any], kind: object) -> list[Any]:
 
 
 def _or_null(schema: JSONObject) -> JSONObject:
+    """The same schema, but one that also allows null."""
     if "enum" in schema:
         schema["enum"] = [*schema["enum"], None]
     if "anyOf" in schema:

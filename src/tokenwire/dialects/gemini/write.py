@@ -25,6 +25,8 @@ _RPC = "type.googleapis.com/google.rpc"
 
 
 class GeminiWriter(Writer):
+    """Writes one response as `:streamGenerateContent` or `:generateContent` would."""
+
     stop_words = words_for(
         STOP="STOP",
         TOOL_CALLS="STOP",
@@ -62,13 +64,14 @@ class GeminiWriter(Writer):
     def reply(self, message: Message) -> JSONObject:
         choices = zip(self.choices, (message, *message.alternatives), strict=True)
         body = self._body([_candidate(choice, number) for number, choice in choices])
-        if feedback := (message.extra or {}).get("promptFeedback"):
-            if not message.blocks:
+        feedback = (message.extra or {}).get("promptFeedback")
+        if feedback:
+            if not message.blocks:  # a blocked prompt has no candidates
                 del body["candidates"]
             body["promptFeedback"] = feedback
-        return (
-            body if message.usage == NO_USAGE else body | {"usageMetadata": _usage(message.usage)}
-        )
+        if message.usage != NO_USAGE:
+            body["usageMetadata"] = _usage(message.usage)
+        return body
 
     def error_body(self, kind: ErrorKind, text: str, retry_after: float | None) -> JSONObject:
         details: list[JSONObject] = []
@@ -98,7 +101,7 @@ class GeminiWriter(Writer):
 
 
 def _candidate(message: Message, number: int) -> JSONObject:
-    parts = [part for block in message.blocks if (part := part_json(block))]
+    parts = [part for part in map(part_json, message.blocks) if part]
     extra = message.extra or {}
     return _sources(message.blocks) | present(
         content={"role": "model", "parts": parts or [{"text": ""}]},
@@ -110,12 +113,14 @@ def _candidate(message: Message, number: int) -> JSONObject:
 
 
 def _sources(blocks: Iterable[Block]) -> JSONObject:
+    """The fields of a candidate that these blocks' citations came in."""
     citations = (cited for block in blocks if isinstance(block, Text) for cited in block.citations)
     return {key: cited[key] for cited in citations for key in _SOURCE_KEYS if key in cited}
 
 
 def _usage(usage: Usage) -> JSONObject:
     output = usage.output_tokens
+    # Gemini counts thoughts apart from the output, and some vendors report more of them than of it.
     thoughts = usage.reasoning_tokens and min(usage.reasoning_tokens, output or 0)
     return present(
         promptTokenCount=usage.input_tokens,

@@ -14,9 +14,9 @@ IN_THOUGHT: JSONObject = {"thought": True}
 
 def media_block(content: JSONObject) -> Image | Opaque:
     """A model's content that is not text."""
-    data, uri, media_type = (content.get(key) for key in ("data", "uri", "mime_type"))
-    is_sound = all(isinstance(value, str | None) for value in (data, uri, media_type))
-    if content.get("type") == "image" and is_sound and (data or uri):
+    data, uri, media_type = content.get("data"), content.get("uri"), content.get("mime_type")
+    is_image = content.get("type") == "image" and bool(data or uri)
+    if is_image and all(value is None or type(value) is str for value in (data, uri, media_type)):
         return Image(data=data, url=uri, media_type=media_type)
     return Opaque(str(content.get("type")), content)
 

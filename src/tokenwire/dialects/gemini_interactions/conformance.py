@@ -16,19 +16,27 @@ _HOMES = {"text": "model_output", "thought_summary": "thought", "arguments_delta
 
 
 class _Text(Tagged, tag="text"):
+    """Text, as a step's content or as a delta."""
+
     text: str
 
 
 class _ModelOutput(Tagged, tag="model_output"):
+    """A step of the answer."""
+
     content: list[_Text | Other] | None = None
 
 
 class _Thought(Tagged, tag="thought"):
+    """A step of reasoning."""
+
     summary: list[_Text | Other] | None = None
     signature: str | None = None
 
 
 class _FunctionCall(Tagged, tag="function_call"):
+    """A call for the client to run."""
+
     id: Name
     name: Name
     arguments: JSONObject
@@ -38,18 +46,26 @@ _Step: TypeAlias = _ModelOutput | _Thought | _FunctionCall | Other
 
 
 class _SummaryDelta(Tagged, tag="thought_summary"):
+    """More of a thought's summary."""
+
     content: _Text | Other | None = None
 
 
 class _SignatureDelta(Tagged, tag="thought_signature"):
+    """The signature of a thought."""
+
     signature: str | None = None
 
 
 class _ArgumentsDelta(Tagged, tag="arguments_delta"):
+    """More of the JSON text of a call's arguments."""
+
     arguments: str | None = None
 
 
 class _Usage(Shape):
+    """The token counts."""
+
     total_input_tokens: Count | None = None
     total_output_tokens: Count | None = None
     total_thought_tokens: Count | None = None
@@ -58,6 +74,8 @@ class _Usage(Shape):
 
 
 class _Interaction(Shape):
+    """A whole reply, or what the first and last events of a stream say about it."""
+
     status: _Status
     id: str | None = None
     model: str | None = None
@@ -67,11 +85,15 @@ class _Interaction(Shape):
 
 
 class _Problem(Shape):
+    """What is under "error"."""
+
     message: str
     code: str | None = None
 
 
 class _Event(Shape):
+    """What every event has."""
+
     event_type: Name
 
 

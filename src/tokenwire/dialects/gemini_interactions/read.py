@@ -44,6 +44,8 @@ _EVENTS = (
 
 
 class _Interaction(Struct, gc=False):
+    """A whole reply, or what the first and last events of a stream say about it."""
+
     id: Any = None
     model: Any = None
     status: str | None = None
@@ -56,10 +58,14 @@ class _Interaction(Struct, gc=False):
 
 
 class _Metadata(Struct, gc=False):
+    """The running counts that may come beside a delta."""
+
     total_usage: JSONObject | None = None
 
 
 class _Frame(_Interaction, gc=False):
+    """Any event or reply. One shape holds them all, so that a frame is parsed only once."""
+
     event_type: str | None = None
     index: int = 0
     interaction: _Interaction | None = None
@@ -108,7 +114,8 @@ class InteractionsReader(IndexedReader):
             self._start_step(frame.index, frame.step)
         elif kind == "step.stop":
             self.close(frame.index)
-            self._count_usage(frame.usage)
+            if frame.usage:
+                self._count_usage(frame.usage)
         elif kind == "interaction.created" and frame.interaction is not None:
             self.begin_message()
             out.start(frame.interaction.id, frame.interaction.model)
@@ -128,9 +135,12 @@ class InteractionsReader(IndexedReader):
             raise Unrecognised
 
     def _ending(self, interaction: _Interaction) -> None:
+        """Read an unstreamed reply, or the one in `interaction.completed`."""
         out = self.out
-        out.start(interaction.id, interaction.model)
-        out.identify(interaction.id, interaction.model)
+        if out.started:
+            out.identify(interaction.id, interaction.model)
+        else:
+            out.start(interaction.id, interaction.model)
         if not out.choice(0).count:  # otherwise they only repeat what was streamed
             self._whole_steps(_own_steps(interaction))
         self._count_usage(interaction.usage)
@@ -143,8 +153,11 @@ class InteractionsReader(IndexedReader):
         out.stop(status, STOP_REASONS.get(status or "", StopReason.OTHER))
 
     def _whole_steps(self, steps: list[JSONObject]) -> None:
-        results = [step for step in steps if step.get("type") == "function_result"]
-        answered = {self._field(result, "call_id", str) for result in results}
+        """Read steps that were not streamed."""
+        answered = set()
+        for step in steps:
+            if step.get("type") == "function_result":
+                answered.add(self._field(step, "call_id", str))
         for index, step in enumerate(steps):
             is_call = step.get("type") == "function_call"
             if is_call and self._field(step, "id", str) in answered:
@@ -174,6 +187,7 @@ class InteractionsReader(IndexedReader):
             self._keep_step(index, kind, step)
 
     def _keep_step(self, index: int, kind: str, step: JSONObject) -> None:
+        """Open a block that keeps a step in the vendor's own shape."""
         self.open[index] = draft = self.out.open_opaque(_ServerStep, kind, {})
         self._merge(draft, step)
         self._sign(index, step)
@@ -186,7 +200,8 @@ class InteractionsReader(IndexedReader):
         elif kind == "arguments_delta" and not isinstance(draft, _ServerStep):
             self.add_input(index, delta.get("arguments"))
         elif kind == "thought_summary":
-            if content := self._field(delta, "content", dict):
+            content = self._field(delta, "content", dict)
+            if content:
                 self._summary(index, content)
         elif kind == "thought_signature":
             self._sign(index, delta)
@@ -199,9 +214,11 @@ class InteractionsReader(IndexedReader):
             self.unknown_delta(index)
 
     def _output(self, index: int, content: JSONObject) -> None:
+        """Read one piece of a `model_output`, which is text or media."""
         if content.get("type") == "text":
             self._add_text(index, TextDraft, content)
-            self._annotate(index, content)
+            if "annotations" in content:
+                self._annotate(index, content)
             return
         if isinstance(self.open.get(index), CallDraft):
             raise self.out.malformed(f"has media for step {index}, which is a tool call")
@@ -209,6 +226,7 @@ class InteractionsReader(IndexedReader):
         self.out.add(media_block(content))
 
     def _summary(self, index: int, content: JSONObject) -> None:
+        """Read one piece of a thought's summary."""
         if content.get("type", "text") == "text":
             self._add_text(index, ReasoningDraft, content)
         else:
@@ -228,7 +246,8 @@ class InteractionsReader(IndexedReader):
 
     def _sign(self, index: int, holder: JSONObject) -> None:
         """A start often has "" for a signature that a delta then brings."""
-        if signature := self._field(holder, "signature", str):
+        signature = self._field(holder, "signature", str)
+        if signature:
             draft = self.open.get(index)
             self.out.sign(draft or self.begin_text(index, ReasoningDraft), signature)
 
@@ -274,9 +293,11 @@ class InteractionsReader(IndexedReader):
         return value
 
     def _objects(self, holder: JSONObject, key: str) -> list[JSONObject]:
+        """A field's list of objects, which is empty if it is missing."""
         items = self._field(holder, key, list)
-        if not all(isinstance(item, dict) for item in items):
-            raise self.out.malformed(f"has a step whose {key} is not a list of objects")
+        for item in items:
+            if not isinstance(item, dict):
+                raise self.out.malformed(f"has a step whose {key} is not a list of objects")
         return items
 
 

@@ -12,16 +12,22 @@ _DONE_REASONS = ("stop", "length", "load", "unload")
 
 
 class _Function(Shape):
+    """What a call names, and its arguments, which are an object and not JSON text."""
+
     name: Name
     arguments: JSONObject
 
 
 class _Call(Shape):
+    """A whole tool call."""
+
     function: _Function
     id: str | None = None
 
 
 class _Message(Shape):
+    """The content of a line of /api/chat."""
+
     role: Literal["assistant"]
     content: str
     thinking: str | None = None
@@ -29,6 +35,8 @@ class _Message(Shape):
 
 
 class _Line(Shape, kw_only=True):
+    """What the lines of both endpoints have."""
+
     model: str
     created_at: Wanted[str]
     done: bool
@@ -42,14 +50,20 @@ class _Line(Shape, kw_only=True):
 
 
 class _ChatLine(_Line):
+    """A line of /api/chat."""
+
     message: _Message
 
 
 class _GenerateLine(_Line):
+    """A line of /api/generate."""
+
     response: str
 
 
 class _Error(Shape):
+    """The body of a failed request, or a line that reports a failure."""
+
     error: Name
 
 

@@ -1,4 +1,15 @@
-"""Lines of /api/chat and /api/generate to blocks."""
+"""Lines of /api/chat and /api/generate to blocks.
+
+A stream is one JSON object to a line, and an unstreamed reply is a single such object:
+
+    {"message": {"thinking": "Hm"}, "done": false}
+    {"message": {"content": "Hi"}, "done": false}
+    {"message": {"content": ""}, "done": true, "done_reason": "stop", "eval_count": 2}
+
+Nothing marks where a block starts, so one ends when content of another kind arrives. Each call
+comes whole, with an object for its arguments. The last line may have content too. /api/generate
+differs in having no `message`: its text is in `response`, beside `thinking`.
+"""
 
 from typing import Any
 
@@ -16,16 +27,22 @@ STOP_REASONS = stop_table(
 
 
 class _Function(Struct, gc=False):
+    """What a call names, and its arguments."""
+
     name: str | None = None
     arguments: Any = None
 
 
 class _Call(Struct, gc=False):
+    """A whole tool call, which may have no id."""
+
     function: _Function
     id: str | None = None
 
 
 class _Message(Struct, gc=False):
+    """The content of a line of /api/chat."""
+
     content: str | None = None
     thinking: str | None = None
     tool_calls: list[_Call] | None = None
@@ -33,6 +50,8 @@ class _Message(Struct, gc=False):
 
 
 class _Line(Struct, gc=False):
+    """A line from either endpoint. Only the last has the counts and durations."""
+
     model: Any = None
     message: _Message | None = None
     response: str | None = None
@@ -56,6 +75,8 @@ _COUNTS = [name for name in _Line.__struct_fields__ if name.endswith(("_count", 
 
 
 class OllamaReader(Reader):
+    """Reads one response of `/api/chat` or `/api/generate`."""
+
     proof = '"done": true'
 
     @staticmethod
@@ -67,11 +88,10 @@ class OllamaReader(Reader):
         line = out.parse(_LINE, payload)
         if line.error:
             raise Reported({"error": line.error})
-        if line.done is None and line.message is None and line.response is None:
+        if line.done is None and not self._is_own(line):
             raise Unrecognised
-        if line.done is None and not out.started and not (line.message or _Message()).content:
-            raise Unrecognised  # other dialects have a `message` too
-        out.start(None, line.model)
+        if not out.started:
+            out.start(None, line.model)
         message = line.message or _Message(line.response, line.thinking)
         draft: Draft | None = None
         if message.thinking:
@@ -80,17 +100,31 @@ class OllamaReader(Reader):
         if message.content:
             draft = out.flow(TextDraft)
             out.append(draft, message.content)
-        if line.logprobs and (scored := draft or out.choice(0).flowing):
-            out.attach(scored, logprobs=line.logprobs)
-        for data in message.images or ([line.image] if line.image else ()):
-            out.add(Image(data=data))
+        if line.logprobs:
+            scored = draft or out.choice(0).flowing
+            if scored is not None:
+                out.attach(scored, logprobs=line.logprobs)
+        if message.images:
+            for data in message.images:
+                out.add(Image(data=data))
+        elif line.image:
+            out.add(Image(data=line.image))
         for call in message.tool_calls or ():
             out.close(out.whole_call(call.id, call.function.name, call.function.arguments, 0))
         if line.done:
-            raw = line.done_reason or None  # older servers give none
-            out.stop(raw, STOP_REASONS.get(raw or "stop", StopReason.OTHER))
-            counts = {name: getattr(line, name) for name in _COUNTS}
-            out.raw_usage(present(**counts))
-            cached = line.prompt_eval_cached_count
-            out.usage(line.prompt_eval_count, line.eval_count, cached)
-            out.finish()
+            self._ending(line)
+
+    def _is_own(self, line: _Line) -> bool:
+        """Whether a line that lacks `done` is Ollama's. Other dialects have a `message` too."""
+        if line.message is None:
+            return self.out.started and line.response is not None
+        return self.out.started or bool(line.message.content)
+
+    def _ending(self, line: _Line) -> None:
+        out = self.out
+        raw = line.done_reason or None  # older servers give none
+        out.stop(raw, STOP_REASONS.get(raw or "stop", StopReason.OTHER))
+        counts = {name: getattr(line, name) for name in _COUNTS}
+        out.raw_usage(present(**counts))
+        out.usage(line.prompt_eval_count, line.eval_count, line.prompt_eval_cached_count)
+        out.finish()

@@ -14,6 +14,8 @@ _OPTIONS = ("temperature", "top_p", "top_k", "seed", "frequency_penalty", "prese
 
 
 class OllamaBuilder(Builder):
+    """Builds one request for `/api/chat`."""
+
     prefix = "/api"
     history = HistoryRules(unsigned_reasoning=True, takes=lambda block: False)
 

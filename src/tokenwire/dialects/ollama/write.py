@@ -14,6 +14,8 @@ from .read import STOP_REASONS
 
 
 class OllamaWriter(Writer):
+    """Writes one response as `/api/chat` or `/api/generate` would."""
+
     stop_words = words_for(
         STOP="stop",
         TOOL_CALLS="stop",
@@ -55,6 +57,7 @@ class OllamaWriter(Writer):
         return {"error": worded(kind, text)}
 
     def _object(self, blocks: Sequence[Block]) -> JSONObject:
+        """A line that holds these blocks, and is not the last."""
         # The official client cannot parse `message.images`, so this is /api/generate's field.
         images = (block.data for block in blocks if isinstance(block, Image) and block.data)
         message = message_json(blocks)

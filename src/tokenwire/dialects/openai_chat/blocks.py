@@ -6,6 +6,7 @@ from ..openai_forms import arguments_text
 
 
 def call_json(call: ToolCall | BrokenToolCall) -> JSONObject:
+    """A call as an entry of `tool_calls`. A signature goes where Gemini's endpoint puts it."""
     function = {"name": call.name, "arguments": arguments_text(call)}
     signed = _google(call.signature) if call.signature else None
     return present(id=call.id, type="function", function=function, extra_content=signed)

@@ -1,4 +1,32 @@
-"""Which call a tool fragment belongs to. Servers disagree on what `index` and `id` mean."""
+"""Which call a tool fragment belongs to.
+
+Theory of operation
+-------------------
+
+OpenAI gives each fragment the `index` of its call, and the first one an id and a name as well.
+Compatible servers leave the index out, make it always 0, or count fragments with it. They repeat
+ids, change them, or send none, and may send a name late or in pieces. A wrong guess joins two calls
+or splits one, so the router goes by the strongest evidence that a fragment has:
+
+1. Its index points to a call. If it has no index, it points to the latest call.
+2. If it has no id or name, or has that call's own id and no other name, it continues that call.
+3. Another id that is known picks out its own call. A new id with a name starts a call.
+4. Otherwise the arguments decide. The fragment starts a call only if the call that it points to is
+   whole already, and the fragment could be the start of another.
+
+A fragment with a new index starts a call if it has a name. With no name, it continues the call that
+has its id or, if it has no id, goes to the latest call by rule 4.
+
+For example, from a server that sends no index:
+
+    id "a", name "read", arguments '{"path":'      starts call a
+    arguments '"x"}'                               continues a, by rule 2
+    id "b", name "read", arguments '{"path":'      starts call b, by rule 3
+    id "c", arguments '"y"}'                       continues b, which is not whole, by rule 4
+
+Fragments of different calls may interleave, so no call is closed here. They all end with the
+response, when the assembler judges whether each is whole.
+"""
 
 from collections.abc import Callable
 
@@ -16,6 +44,8 @@ _MAX_WHOLENESS_CHECKS = 16  # each parses all the arguments so far
 
 
 class _CustomDraft(OpaqueDraft):
+    """A call to a custom tool. It is kept in the vendor's shape, as its input is not JSON."""
+
     label = "a custom tool call"
 
     def block(self, cut: bool, max_depth: int, note: Callable[[str], None]) -> Block:
@@ -33,6 +63,7 @@ class CallRouter:
         self._by_id: dict[str, CallDraft] = out.table()
         self._customs: dict[int | None, _CustomDraft] = out.table()
         self._last: CallDraft | None = None
+        """The call that had the latest fragment."""
         self._checks_left = _MAX_WHOLENESS_CHECKS
 
     def fragment(self, fragment: Fragment, *, is_whole: bool = False) -> None:
@@ -61,7 +92,8 @@ class CallRouter:
         elif self._by_index.get(fragment.index) is not call:
             self._by_index[fragment.index] = call
         self._last = call
-        if fragment.extra_content and (signature := google_signature(fragment.extra_content)):
+        signature = fragment.extra_content and google_signature(fragment.extra_content)
+        if signature:
             out.sign(call, signature)
         # Names can come in pieces, so one is whole only when something else follows it.
         if not call.announced and call.name and (arguments or not name):
@@ -71,7 +103,8 @@ class CallRouter:
                 out.note("object_arguments")
                 out.update(call, closed_up=True)
                 arguments = dumps(arguments).decode() if arguments else ""
-            (out.append if is_whole else out.append_arguments)(call, arguments)
+            append = out.append if is_whole else out.append_arguments
+            append(call, arguments)
 
     def custom(self, fragment: Fragment, whole: bool) -> None:
         """Apply a fragment of a call to a custom tool, whose input is free text."""
@@ -81,7 +114,8 @@ class CallRouter:
             data = {"id": fragment.id, "type": "custom", "custom": custom}
             draft = out.open_opaque(_CustomDraft, CUSTOM_CALL, data, self._choice)
             self._customs[fragment.index] = draft
-        if isinstance(text := custom.get("input"), str):
+        text = custom.get("input")
+        if isinstance(text, str):
             out.append(draft, text)
 
     def whole(self, fragment: Fragment) -> None:
@@ -99,24 +133,30 @@ class CallRouter:
         """The call that a fragment continues, or `None` if it starts one."""
         call = self._last if fragment.index is None else self._by_index.get(fragment.index)
         if call is None:
-            # Some servers give parallel calls one id; others count fragments in `index`.
-            known = self._by_id.get(fragment.id or "")
-            if function.name:
-                # The same id and name again, now with the arguments that the first lacked.
-                repeats = known and known.name == function.name and not known.text
-                return known if repeats and function.arguments else None
-            if fragment.id:
-                return known
-            last = self._last
-            return last if last and not self._starts_anew(last, function) else None
+            return self._find_without_index(fragment, function)
         if _continues(call, fragment.id, function.name):
             return call
         if fragment.id and call.id and fragment.id != call.id:
-            if known := self._by_id.get(fragment.id):
+            known = self._by_id.get(fragment.id)
+            if known is not None:
                 return known
             if function.name:
                 return None
         return None if self._starts_anew(call, function) else call
+
+    def _find_without_index(self, fragment: Fragment, function: Function) -> CallDraft | None:
+        """The same, for a fragment whose index is new."""
+        # Some servers give parallel calls one id; others count fragments in `index`.
+        known = self._by_id.get(fragment.id or "")
+        if function.name:
+            # The same id and name again, now with the arguments that the first lacked.
+            repeats = known and known.name == function.name and not known.text
+            return known if repeats and function.arguments else None
+        if fragment.id:
+            return known
+        if self._last is None or self._starts_anew(self._last, function):
+            return None
+        return self._last
 
     def _starts_anew(self, call: CallDraft, function: Function) -> bool:
         """Whether the call is whole already, and this fragment can only be another's start."""
@@ -141,6 +181,7 @@ class CallRouter:
         return True
 
     def _open(self, fragment: Fragment, name: str | None) -> CallDraft:
+        """Open the call that a fragment starts."""
         if self._last is not None:
             if self._last.name:
                 self._announce(self._last)
@@ -162,7 +203,9 @@ class CallRouter:
 
 def _continues(call: CallDraft, id: str | None, name: str | None) -> bool:
     """Whether a fragment's labels alone show that it belongs to the call at its index."""
-    return not (id or name) or (id == call.id and (not name or name == call.name))
+    if not (id or name):
+        return True
+    return id == call.id and (not name or name == call.name)
 
 
 def google_signature(extra_content: dict[str, object]) -> str | None:

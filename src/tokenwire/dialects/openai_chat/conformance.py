@@ -15,11 +15,15 @@ _CUTS = ("length", "content_filter")
 
 
 class _Details(Shape):
+    """The parts of the prompt's count, or of the completion's."""
+
     cached_tokens: Count | None = None
     reasoning_tokens: Count | None = None
 
 
 class _Usage(Shape):
+    """The token counts."""
+
     prompt_tokens: Count
     completion_tokens: Count
     total_tokens: Count
@@ -28,31 +32,43 @@ class _Usage(Shape):
 
 
 class _Logprob(Shape):
+    """The score of one token."""
+
     token: str
     logprob: float
     top_logprobs: list[JSONObject]
 
 
 class _Logprobs(Shape):
+    """The scores of a choice's tokens."""
+
     content: list[_Logprob] | None = None
 
 
 class _Function(Shape):
+    """What a call names, and its arguments as JSON text."""
+
     name: Name
     arguments: str
 
 
 class _FunctionCall(Tagged, tag="function"):
+    """A whole call to a function."""
+
     id: Name
     function: _Function
 
 
 class _CustomCall(Tagged, tag="custom"):
+    """A whole call to a tool whose input is free text."""
+
     id: Name
     custom: JSONObject
 
 
 class _Message(Shape):
+    """The content of a choice in an unstreamed reply."""
+
     role: Literal["assistant"]
     content: str | None = None
     refusal: str | None = None
@@ -60,6 +76,8 @@ class _Message(Shape):
 
 
 class _Choice(Shape):
+    """One of the answers in an unstreamed reply."""
+
     index: Count
     message: _Message
     finish_reason: _FinishReason
@@ -67,6 +85,8 @@ class _Choice(Shape):
 
 
 class _Completion(Shape):
+    """An unstreamed reply."""
+
     id: Name
     object: Literal["chat.completion"]
     created: Count
@@ -76,11 +96,15 @@ class _Completion(Shape):
 
 
 class _FunctionPiece(Shape):
+    """A call's name, or more of its arguments."""
+
     name: str | None = None
     arguments: str | None = None
 
 
 class _Fragment(Shape):
+    """A piece of the call that `index` picks out."""
+
     index: Count
     id: str | None = None
     type: Literal["function", "custom"] | None = None
@@ -88,6 +112,8 @@ class _Fragment(Shape):
 
 
 class _Delta(Shape):
+    """What a chunk adds to a choice."""
+
     role: Literal["assistant"] | None = None
     content: str | None = None
     refusal: str | None = None
@@ -95,6 +121,8 @@ class _Delta(Shape):
 
 
 class _ChunkChoice(Shape):
+    """One answer's share of a chunk."""
+
     index: Count
     delta: _Delta
     finish_reason: _FinishReason | None = None
@@ -102,6 +130,8 @@ class _ChunkChoice(Shape):
 
 
 class _Chunk(Shape):
+    """A frame of a stream."""
+
     id: Name
     object: Literal["chat.completion.chunk"]
     created: Count

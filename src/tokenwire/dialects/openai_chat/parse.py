@@ -46,10 +46,12 @@ _ROLE = Literal["system", "developer", "user", "assistant", "tool", "function"]
 
 
 def parse(data: JSONObject, origin: Origin) -> Request:
+    """The request that a body stands for. Raises `RequestError` if it is not well formed."""
     body = Fields(data, "body")
     turns = [_turn(message, origin) for message in body.each("messages", required=True)]
     system: str | tuple[Text, ...] | None = None
-    if turns and isinstance(first := turns[0], SystemMessage) and not first.extra:
+    first = turns[0] if turns else None
+    if isinstance(first, SystemMessage) and not first.extra:
         texts = tuple([part for part in first.parts if isinstance(part, Text)])
         only_text = len(texts) == 1 and texts[0] == Text(texts[0].text)
         system = texts[0].text if only_text else texts
@@ -155,7 +157,8 @@ def _part(part: Fields) -> Content:
         return attrs.evolve(found, cache=part.cache(), extra=image.rest())
     if kind == "file":
         file = part.inner("file")
-        if unpacked := split_data_url(file.take("file_data", str, "")):
+        unpacked = split_data_url(file.take("file_data", str, ""))
+        if unpacked:
             name = file.take("filename", str)
             return Resource(
                 media_type=unpacked[0],
@@ -171,7 +174,8 @@ def _assistant(message: Fields, origin: Origin) -> Message:
     blocks: list[Block] = [_detail(detail) for detail in message.each("reasoning_details")]
     mirrored = any(isinstance(block, Reasoning) and block.text for block in blocks)
     for field in TEXT_FIELDS:
-        if (text := message.take(field, str)) and not mirrored:
+        text = message.take(field, str)
+        if text and not mirrored:
             blocks.append(Reasoning(text, extra={"field": field}))
             mirrored = True
     google = google_signature(message.take("extra_content", dict, {}))
@@ -179,11 +183,12 @@ def _assistant(message: Fields, origin: Origin) -> Message:
         "extra_content": message.take("thought_signature", str, google),
         "reasoning_opaque": message.take("reasoning_opaque", str),
     }
-    blocks += [
-        Reasoning("", blob, True, extra={"field": k}) for k, blob in signatures.items() if blob
-    ]
+    for field, blob in signatures.items():
+        if blob:
+            blocks.append(Reasoning("", blob, redacted=True, extra={"field": field}))
     blocks += [_reply_part(part) for part in message.content()]
-    if refusal := message.take("refusal", str):
+    refusal = message.take("refusal", str)
+    if refusal:
         blocks.append(Refusal(refusal))
     for call in message.each("tool_calls"):
         if call.peek("type") == "custom":
@@ -191,15 +196,19 @@ def _assistant(message: Fields, origin: Origin) -> Message:
             continue
         signature = google_signature(call.take("extra_content", dict, {}))
         found = _call(call.take("id", str, ""), call.inner("function"), signature)
-        blocks.append(attrs.evolve(found, cache=life) if (life := call.cache()) else found)
-    if (legacy := message.inner("function_call")).peek("name"):
+        life = call.cache()
+        blocks.append(attrs.evolve(found, cache=life) if life else found)
+    legacy = message.inner("function_call")
+    if legacy.peek("name"):
         blocks.append(_call(_legacy_id(legacy.peek("name")), legacy, None))
     message.discard("annotations", "parsed")  # part of a reply, and refused in a request
-    extra = {"fields": rest} if (rest := message.rest()) else None
+    rest = message.rest()
+    extra = {"fields": rest} if rest else None
     return Message(blocks=tuple(blocks), origin=origin, extra=extra)
 
 
 def _reply_part(part: Fields) -> Block:
+    """A part of an assistant message's `content`."""
     kind = part.peek("type")
     if kind == "refusal":
         return Refusal(part.need("refusal", str))
@@ -211,6 +220,7 @@ def _reply_part(part: Fields) -> Block:
 
 
 def _detail(detail: Fields) -> Reasoning:
+    """An entry of `reasoning_details`. Its labels are kept, so that it can go back as it came."""
     text = detail.take("text", str, "") + detail.take("summary", str, "")
     blob, signature = detail.take("data", str), detail.take("signature", str)
     detail.discard("field", INLINE)  # these keys of `extra` are ours to set
@@ -223,4 +233,5 @@ def _call(id: str, function: Fields, signature: str | None) -> Block:
 
 
 def _legacy_id(name: object) -> str:
+    """An id for the obsolete `function_call`, whose result is tied to it by name alone."""
     return f"call_{name}"

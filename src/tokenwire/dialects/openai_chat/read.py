@@ -1,4 +1,22 @@
-"""Chat chunks and replies to blocks."""
+"""Chat chunks and replies to blocks.
+
+A stream is chunks of one shape, each with a `delta` for some of the choices:
+
+    {"choices": [{"index": 0, "delta": {"reasoning_content": "Hm"}}]}
+    {"choices": [{"index": 0, "delta": {"content": "Hi"}}]}
+    {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
+    {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 2}}
+    [DONE]
+
+Nothing marks where a block starts, so text or reasoning ends when content of another kind arrives.
+Calls come in fragments, which `calls` sorts out. An unstreamed reply has the same shape, with a
+`message` in place of each `delta`, and is read by the same methods with `whole` set.
+
+The proof is a finish reason for every choice, or `[DONE]`, since some servers leave out either one.
+Usage, errors and even content may follow a finish reason, so reading goes on after it.
+
+Many vendors serve this dialect, and most of the branches below are for what one of them does.
+"""
 
 from typing import Any
 
@@ -31,15 +49,20 @@ _NO_DELTA = Delta()
 
 
 class ChatReader(Reader):
+    """Reads one response of `/chat/completions`, from OpenAI or from a compatible server."""
+
     proof = "a finish_reason or [DONE]"
     _tier: Any = None
 
     def __init__(self, out: Assembler) -> None:
         super().__init__(out)
         self._finished: dict[int, bool] = {}
+        """For each choice that has been seen, whether it has had a finish reason."""
         self._unfinished = 0
+        """How many of them have not."""
         self._routers: dict[int, CallRouter] = {}
         self._details: dict[tuple[int, str | None, int | None], ReasoningDraft] = out.table()
+        """The blocks of `reasoning_details`, by their choice, type and index."""
         self._sources: list[Any] | None = None
         self._streamed = self._is_whole = False
         self._messages_are_deltas = False
@@ -67,13 +90,14 @@ class ChatReader(Reader):
         self._is_whole = (
             not self.out.started
             and chunk.object != "chat.completion.chunk"
-            and any(c.message or (c.finish_reason and not c.delta) for c in chunk.choices or ())
+            and _has_whole_choice(chunk)
         )
         self._chunk(chunk, self._is_whole)
         if self._is_whole:
             self.out.proven = True
 
     def done_marker(self) -> None:
+        # Many choices, of which only the last has ended, are really the pieces of one answer.
         if len(self._finished) > 2 and self._unfinished == len(self._finished) - 1:
             if self._finished[max(self._finished)]:
                 raise self.out.malformed("ends a stream whose choice index counts its chunks")
@@ -94,26 +118,31 @@ class ChatReader(Reader):
     def _chunk(self, chunk: Chunk, whole: bool) -> None:
         out = self.out
         choices = chunk.choices
-        usage = chunk.usage or (chunk.x_groq and chunk.x_groq.usage)
-        error = chunk.error or (chunk.x_groq and chunk.x_groq.error)
-        if base_resp_fails(chunk.base_resp):
+        usage, error = chunk.usage, chunk.error
+        if chunk.x_groq is not None:
+            usage = usage or chunk.x_groq.usage
+            error = error or chunk.x_groq.error
+        if chunk.base_resp is not None and base_resp_fails(chunk.base_resp):
             error = {"base_resp": chunk.base_resp}
         if chunk.service_tier and chunk.service_tier != self._tier:
             self._tier = out.raw_usage({"service_tier": chunk.service_tier})["service_tier"]
-        if chunk.error in ("", {}) and choices is None:
+        if choices is None and chunk.error in ("", {}):
             raise Reported({"error": chunk.error})
-        if not error and (chunk.object == "error" or (choices is None and not usage)):
+        is_foreign = chunk.object == "error" or (choices is None and not usage)
+        if is_foreign and not error:
             raise Unrecognised
+        # Azure opens with a chunk that has no choices and an empty id.
         if not out.started and (choices or chunk.id):
             out.start(chunk.id, chunk.model)
         for choice in choices or ():
             self._choice(choice, whole)
-            usage = usage or choice.usage
+            usage = usage or choice.usage  # where Moonshot puts it
             if choice.error or choice.finish_reason == "error":
                 error = error or choice.error or "the model stopped with finish_reason 'error'"
         if usage:
             self.count_usage(usage)
-        if sources := chunk.search_results or chunk.citations:
+        sources = chunk.search_results or chunk.citations
+        if sources:
             self._sources = sources  # Perplexity repeats them on every chunk
         if error:
             raise Reported({"error": error})
@@ -134,20 +163,24 @@ class ChatReader(Reader):
         if delta is not None:
             whole = whole and choice.message is not None
             has_text = self._text(delta, number, choice.logprobs, whole)
-            if has_calls := delta.tool_calls or delta.function_call:
+            has_calls = delta.tool_calls or delta.function_call
+            if has_calls:
                 self._calls(delta, number, whole)
             if finished and has_calls:
                 self._late_calls.add(number)
             if finished and (has_text or has_calls):
                 out.note("content_after_finish")
-        if not (raw := choice.finish_reason) or raw in ("error", "null"):
+        raw = choice.finish_reason
+        if not raw or raw in ("error", "null"):
             return
         self._late_calls.discard(number)
         reason = STOP_REASONS.get(raw.lower(), StopReason.OTHER)
         # OpenRouter reports a cut or failed call as a good ending, and only this tells the truth.
-        native = STOP_REASONS.get(str(choice.native_finish_reason).lower())
-        if reason in GOOD_ENDINGS and native in (StopReason.LENGTH, StopReason.INCOMPLETE):
-            reason = native
+        if choice.native_finish_reason and reason in GOOD_ENDINGS:
+            native = STOP_REASONS.get(str(choice.native_finish_reason).lower())
+            if native in (StopReason.LENGTH, StopReason.INCOMPLETE):
+                reason = native
+        # Gateways send the reason twice. A second one may replace a good ending, but no other.
         if not finished or out.choice(number).stop_reason in GOOD_ENDINGS:
             out.stop(raw, reason, number)
         if not finished:
@@ -180,7 +213,8 @@ class ChatReader(Reader):
         reasoning = delta.reasoning_content or delta.reasoning or delta.reasoning_text
         details = delta.reasoning_details
         # The details mirror the plain fields, so those count only when the details have no text.
-        if reasoning and not (details and any(d.text or d.summary for d in details)):
+        is_mirrored = reasoning and details and any(d.text or d.summary for d in details)
+        if reasoning and not is_mirrored:
             draft = out.flow(ReasoningDraft, number)
             out.append(draft, reasoning)
         for detail in details or ():
@@ -223,10 +257,12 @@ class ChatReader(Reader):
         return dumps(content).decode()
 
     def _calls(self, delta: Delta, number: int, whole: bool) -> None:
+        """Hand a delta's tool calls to the choice's router."""
         fragments = delta.tool_calls or []
         if not fragments and delta.function_call:
-            fragments = [Fragment(0, function=delta.function_call)]
-        if (router := self._routers.get(number)) is None:
+            fragments = [Fragment(0, function=delta.function_call)]  # the obsolete form, with no id
+        router = self._routers.get(number)
+        if router is None:
             router = self._routers[number] = CallRouter(self.out, number)
         for fragment in fragments:
             if fragment.custom and any(fragment.custom.values()):
@@ -237,6 +273,11 @@ class ChatReader(Reader):
                 router.fragment(fragment)
 
     def _detail(self, detail: Detail, number: int, whole: bool) -> Draft | None:
+        """Read an entry of `reasoning_details`, and return its draft if that is still open.
+
+        Entries with one type and index are pieces of one block, which its signature ends. An entry
+        with `data` is encrypted reasoning, and is a block by itself.
+        """
         out = self.out
         text = detail.text or detail.summary
         if not (text or detail.signature or detail.data):
@@ -265,15 +306,15 @@ class ChatReader(Reader):
         return draft
 
     def _parts(self, parts: list[JSONObject], number: int) -> Draft | None:
-        """Mistral's list of text and thinking parts."""
+        """Read Mistral's list of text and thinking parts. Returns the draft of a lone piece."""
         out = self.out
         draft: Draft | None = None
         pieces: list[tuple[type[Draft], Any]] = []
         for part in parts:
-            is_reasoning = part.get("type") == "reasoning"
-            thinking = (
-                (part.get("summary") or part.get("text")) if is_reasoning else part.get("thinking")
-            )
+            if part.get("type") == "reasoning":
+                thinking = part.get("summary") or part.get("text")
+            else:
+                thinking = part.get("thinking")
             if isinstance(thinking, list):
                 pieces += [(ReasoningDraft, inner) for inner in thinking]
             elif isinstance(thinking, str):
@@ -283,7 +324,8 @@ class ChatReader(Reader):
         for kind, piece in pieces:
             if not isinstance(piece, dict):
                 raise out.malformed("has a content part that is not an object")
-            if not isinstance(text := piece.get("text"), str):
+            text = piece.get("text")
+            if not isinstance(text, str):
                 out.add(_media(piece), number)
             elif text:
                 draft = out.flow(kind, number)
@@ -293,6 +335,7 @@ class ChatReader(Reader):
     def _side_content(
         self, delta: Delta, number: int, logprobs: Logprobs | None, draft: Draft | None
     ) -> None:
+        """Read the rarer fields of a delta. `draft` is the block that its text went to, if any."""
         out = self.out
         if logprobs and logprobs.content:
             draft = draft or out.choice(number).flowing
@@ -309,17 +352,15 @@ class ChatReader(Reader):
                 out.attach(refusal, logprobs=logprobs.refusal)
         for image in delta.images or ():
             out.add(_media(image), number)
-        for tool in delta.executed_tools or ():
+        for tool in delta.executed_tools or ():  # Groq has run these itself
             out.add(Opaque("executed_tool", tool), number)
         if delta.audio and any(delta.audio.values()):
             out.add(Opaque("audio", delta.audio), number)
         google = delta.thought_signature or google_signature(delta.extra_content or {})
-        for field, blob in (
-            ("extra_content", google),
-            ("reasoning_opaque", delta.reasoning_opaque),
-        ):
+        signatures = (("extra_content", google), ("reasoning_opaque", delta.reasoning_opaque))
+        for field, blob in signatures:
             if blob:
-                out.add(Reasoning("", blob, True, extra={"field": field}), number)
+                out.add(Reasoning("", blob, redacted=True, extra={"field": field}), number)
 
     def count_usage(self, usage: JSONObject) -> None:
         """Take a chunk's `usage`."""
@@ -339,28 +380,38 @@ class ChatReader(Reader):
         self.out.usage(prompt, output, cache_read, cache_write, reasoning)
 
     def _cite_sources(self) -> None:
+        """Attach Perplexity's sources to the text, once the last list of them is known."""
         if self._sources:
             citations = [s if isinstance(s, dict) else {"url": s} for s in self._sources]
             self.out.attach(self.out.flow(TextDraft), citations=citations)
 
 
+def _has_whole_choice(chunk: Chunk) -> bool:
+    """Whether a choice is in a reply's form. One that Azure has filtered has no `message`."""
+    for choice in chunk.choices or ():
+        if choice.message or (choice.finish_reason and not choice.delta):
+            return True
+    return False
+
+
 def _stands_alone(fragment: Fragment) -> bool:
     """Among several in one chunk, a named entry with no index or id is a call of its own."""
-    return (
-        fragment.index is None
-        and not fragment.id
-        and bool(fragment.function and fragment.function.name)
-    )
+    if fragment.index is not None or fragment.id:
+        return False
+    return bool(fragment.function and fragment.function.name)
 
 
 def _media(part: JSONObject) -> Image | Opaque:
+    """The block for a part that has no text."""
     image = part.get("image_url")
     url = image.get("url") if isinstance(image, dict) else image
     return Image.from_url(url) if isinstance(url, str) else Opaque(str(part.get("type")), part)
 
 
 def _detail_count(usage: JSONObject, group: str, key: str, others: tuple[str, ...]) -> int | None:
-    if (found := count(usage.get(group), key)) is not None:
+    """A count from where OpenAI puts it, in `usage[group][key]`, or else under another name."""
+    found = count(usage.get(group), key)
+    if found is not None:
         return found
     for other in others:
         if usage.get(other) is not None:

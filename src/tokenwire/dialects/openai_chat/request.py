@@ -40,6 +40,8 @@ _AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav"}
 
 
 class ChatBuilder(Builder):
+    """Builds one request for `/chat/completions`, with the quirks of the vendor that serves it."""
+
     takes_system_alone = True
 
     def path(self) -> str:
@@ -106,6 +108,7 @@ class ChatBuilder(Builder):
         return body | self.sampling(seed=quirks.seed_field, **names) | self._thinking()
 
     def _fit_settings(self) -> None:
+        """Refuse or drop what the model will not take: tools while it thinks, or many stops."""
         if self.tools and not self.allows(self.rules.chat_tools):
             what, advice = "tools while it thinks", "use the openai-responses dialect"
             if self.rules.chat_tools == "never" or self.rules.thinking_off == "impossible":
@@ -116,6 +119,7 @@ class ChatBuilder(Builder):
             self.decline("stop", f"more than {most} stop sequences", instead=stops[:most])
 
     def _thinking(self) -> JSONObject:
+        """The fields that set thinking, in this vendor's spelling."""
         plan, style = self.thinking, self.target.quirks.thinking
         if plan.on is None:
             return {}
@@ -140,7 +144,8 @@ class ChatBuilder(Builder):
         return present(reasoning_effort="xhigh" if too_high else effort)
 
     def _response_format(self) -> JSONObject | None:
-        if (output := self.request.output) is None:
+        output = self.request.output
+        if output is None:
             return None
         if output.schema is None:
             return {"type": "json_object"}
@@ -168,6 +173,7 @@ class ChatBuilder(Builder):
         return messages
 
     def _mark(self, tools: list[JSONObject], messages: list[JSONObject]) -> None:
+        """Add cache markers, for a vendor that takes them in this dialect."""
         for sent, tool in zip(tools, self.tools, strict=True):
             marked(sent, tool.cache if isinstance(tool, Tool) else None)
         system = messages[0]["content"] if self.system else []
@@ -183,6 +189,7 @@ class ChatBuilder(Builder):
         return message if self.target.quirks.developer_role else message | {"role": "system"}
 
     def _user(self, step: UserStep) -> list[JSONObject]:
+        """A `tool` message for each result, and then a user message for anything else."""
         messages = []
         parts = list(step.parts)
         for answer in step.answers:
@@ -203,9 +210,11 @@ class ChatBuilder(Builder):
         return self._content([Text(text, cache=next(lives, None))])
 
     def _content(self, parts: list[Content]) -> str | list[JSONObject]:
+        """A message's `content`: a plain string where that loses nothing, or else a list."""
         only = parts[0]
         marks = self.target.quirks.cache_markers and (only.cache or adds_markers(self))
-        if len(parts) == 1 and isinstance(only, Text) and not (only.extra or marks):
+        needs_list = len(parts) > 1 or only.extra or marks
+        if isinstance(only, Text) and not needs_list:
             return only.text
         content = [self.part(part) for part in parts]
         if self.target.quirks.cache_markers:
@@ -263,7 +272,8 @@ class ChatBuilder(Builder):
         if texts or not calls:
             message["content"] = "".join(texts)
         if texts and self.target.quirks.cache_markers:
-            if life := next((block.cache for block in step.blocks if block.cache), None):
+            life = next((block.cache for block in step.blocks if block.cache), None)
+            if life:
                 message["content"] = self._content([Text(message["content"], cache=life)])
         self._add_reasoning(message, thoughts, texts, step.own)
         if step.message.extra and self.target.takes_fields_from(step.message.origin):
@@ -275,16 +285,19 @@ class ChatBuilder(Builder):
     def _add_reasoning(
         self, message: JSONObject, thoughts: list[Reasoning], texts: list[str], own: bool
     ) -> None:
+        """Put a turn's reasoning in the fields that this vendor wants it back in."""
         quirks = self.target.quirks
         field = quirks.reasoning_field
+        keeps_field = own or quirks.keeps_reasoning_field
         thought = ""
         for block in thoughts:
             block = _with_known_field(block)
             fields = reasoning_fields(block)
-            if details := fields.pop("reasoning_details", None):
+            details = fields.pop("reasoning_details", None)
+            if details:
                 message.setdefault("reasoning_details", []).extend(details)
             message |= fields
-            if not (field or block.redacted) and (own or quirks.keeps_reasoning_field):
+            if keeps_field and not field and not block.redacted:
                 field = (block.extra or {}).get("field")
             thought += block.text
         if thought and field == "content":
@@ -293,6 +306,7 @@ class ChatBuilder(Builder):
         elif thought and field:
             message[field] = thought
         elif field and quirks.missing_reasoning is not None and self.thinks:
+            # DeepSeek and Moonshot refuse a turn with calls if it has no reasoning.
             if "tool_calls" in message or self.tools:
                 message[field] = quirks.missing_reasoning
 
@@ -316,5 +330,5 @@ def _harmless(fields: JSONObject) -> JSONObject:
     return {
         name: value
         for name, value in fields.items()
-        if not isinstance(value, dict | list) and not _names_a_signature(name)
+        if not isinstance(value, (dict, list)) and not _names_a_signature(name)
     }

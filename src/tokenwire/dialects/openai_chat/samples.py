@@ -20,7 +20,9 @@ def split_surrogates(wire: Wire) -> None:
     frames = []
     for frame in wire.frames:
         delta = frame["choices"][0]["delta"] if frame["choices"] else {}
-        if wide := next((char for char in delta.get("content") or "" if ord(char) > 0xFFFF), None):
+        text = delta.get("content") or ""
+        wide = next((char for char in text if ord(char) > 0xFFFF), None)
+        if wide:
             high, low = divmod(ord(wide) - 0x10000, 0x400)
             before, _, after = delta["content"].partition(wide)
             delta["content"] = before + chr(0xD800 + high)

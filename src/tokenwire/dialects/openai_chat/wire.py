@@ -1,4 +1,4 @@
-"""The fields of a Chat chunk or reply that we read."""
+"""The fields of a Chat chunk or reply that we read. Many are other vendors' additions."""
 
 from typing import Any
 
@@ -9,11 +9,15 @@ from ...model.blocks import JSONObject
 
 
 class Function(Struct, gc=False):
+    """What a call names, and its arguments: JSON text or, from some servers, an object."""
+
     name: str | None = None
     arguments: Any = None
 
 
 class Fragment(Struct, gc=False):
+    """An entry of `tool_calls`, which is a piece of a call or all of one."""
+
     index: int | None = None
     id: str | None = None
     function: Function | None = None
@@ -24,6 +28,8 @@ class Fragment(Struct, gc=False):
 
 
 class Detail(Struct, gc=False):
+    """An entry of OpenRouter's `reasoning_details`, or of LiteLLM's `thinking_blocks`."""
+
     type: str | None = None
     index: int | None = None
     id: str | None = None
@@ -35,6 +41,8 @@ class Detail(Struct, gc=False):
 
 
 class Delta(Struct, gc=False):
+    """A choice's `delta`, or its whole `message`, which has the same fields."""
+
     content: str | list[JSONObject] | int | float | JSONObject | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
@@ -54,12 +62,16 @@ class Delta(Struct, gc=False):
 
 
 class Logprobs(Struct, gc=False):
+    """The scored tokens of a choice, under the field that their text came in."""
+
     content: list[JSONObject] | None = None
     refusal: list[JSONObject] | None = None
     reasoning_content: list[JSONObject] | None = None
 
 
 class Choice(Struct, gc=False):
+    """One answer's share of a chunk or reply."""
+
     index: int | None = None
     delta: Delta | None = None
     message: Delta | None = None
@@ -72,11 +84,15 @@ class Choice(Struct, gc=False):
 
 
 class Groq(Struct, gc=False):
+    """`x_groq`, which can be the only place where Groq gives a stream's usage."""
+
     usage: JSONObject | None = None
     error: Any = None
 
 
 class Chunk(Struct, gc=False):
+    """A frame of a stream, or a whole reply."""
+
     id: Any = None
     object: Any = None
     model: Any = None

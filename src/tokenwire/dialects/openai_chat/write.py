@@ -33,6 +33,8 @@ _split_frames = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)").split
 
 
 class ChatWriter(Writer):
+    """Writes one response as `/chat/completions` would."""
+
     id_prefix = "chatcmpl-"
     stop_words = words_for(
         STOP="stop",
@@ -94,10 +96,12 @@ class ChatWriter(Writer):
         return b""
 
     def whole(self, block: Block, choice: int) -> bytes:
-        if not (delta := self._fields([block])):
+        delta = self._fields([block])
+        if not delta:
             return b""
         opening = self._introduce(choice)
-        if calls := delta.get("tool_calls"):
+        calls = delta.get("tool_calls")
+        if calls:
             delta["tool_calls"] = [call | {"index": self._next_call(choice)} for call in calls]
         return opening + self._chunk(delta, choice)
 
@@ -175,10 +179,12 @@ class ChatWriter(Writer):
         return {key: value for key, value in (joined | lists | fields).items() if value}
 
     def _next_call(self, choice: int) -> int:
+        """Take the `index` for a choice's next call."""
         self._call_counts[choice] += 1
         return self._call_counts[choice] - 1
 
     def _introduce(self, choice: int) -> bytes:
+        """The chunk that opens a choice with its role, unless that has been written."""
         if choice in self._call_counts:
             return b""
         # The official stream helper takes choices to first appear in the order of their numbers.

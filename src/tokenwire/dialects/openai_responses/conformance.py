@@ -17,23 +17,33 @@ _IncompleteReason: TypeAlias = Literal[
 
 
 class _OutputText(Tagged, tag="output_text"):
+    """A part of a message that is the answer."""
+
     text: str
     annotations: list[JSONObject]
 
 
 class _Refusal(Tagged, tag="refusal"):
+    """A part of a message that declines to answer."""
+
     refusal: str
 
 
 class _ReasoningText(Tagged, tag="reasoning_text"):
+    """A part of the reasoning itself."""
+
     text: str
 
 
 class _SummaryText(Tagged, tag="summary_text"):
+    """A part of the summary of reasoning."""
+
     text: str
 
 
 class _Message(Tagged, tag="message"):
+    """An item that speaks to the user."""
+
     id: Name
     role: Literal["assistant"]
     status: _ItemStatus
@@ -41,6 +51,8 @@ class _Message(Tagged, tag="message"):
 
 
 class _Reasoning(Tagged, tag="reasoning"):
+    """An item of reasoning."""
+
     id: Name
     summary: list[_SummaryText]
     content: list[_ReasoningText] | None = None
@@ -48,6 +60,8 @@ class _Reasoning(Tagged, tag="reasoning"):
 
 
 class _FunctionCall(Tagged, tag="function_call"):
+    """An item for the client to run. Its result must name the `call_id`."""
+
     id: Wanted[Name]
     call_id: Name
     name: Name
@@ -59,15 +73,21 @@ _Item: TypeAlias = _Message | _Reasoning | _FunctionCall | Other
 
 
 class _InputDetails(Shape):
+    """How much of the input was read from the cache, or written to it."""
+
     cached_tokens: Count
     cache_write_tokens: Wanted[Count]
 
 
 class _OutputDetails(Shape):
+    """How much of the output was reasoning."""
+
     reasoning_tokens: Count
 
 
 class _Usage(Shape):
+    """The token counts."""
+
     input_tokens: Count
     output_tokens: Count
     total_tokens: Count
@@ -76,15 +96,21 @@ class _Usage(Shape):
 
 
 class _Incomplete(Shape):
+    """Why a response stopped early."""
+
     reason: _IncompleteReason | None = None
 
 
 class _Failure(Shape):
+    """Why a response failed."""
+
     code: str
     message: str
 
 
 class _Response(Shape):
+    """An unstreamed reply, or the copy of it that opens and ends a stream."""
+
     id: Name
     object: Literal["response"]
     created_at: float
@@ -100,34 +126,48 @@ class _Response(Shape):
 
 
 class _Event(Shape):
+    """What every event has."""
+
     type: Name
     sequence_number: Wanted[Count]
 
 
 class _ResponseEvent(_Event):
+    """An event that holds the whole response."""
+
     response: _Response
 
 
 class _ErrorEvent(_Event):
+    """An `error` event, whose fields are at the top level."""
+
     message: str
     code: str | None = None
 
 
 class _ItemEvent(_Event):
+    """An event that holds a whole item."""
+
     output_index: Count
     item: _Item
 
 
 class _InItem(_Event):
+    """An event about something inside an item."""
+
     output_index: Count
     item_id: str
 
 
 class _InContent(_InItem):
+    """An event about a part of an item's `content`."""
+
     content_index: Count
 
 
 class _InSummary(_InItem):
+    """An event about a part of an item's `summary`."""
+
     summary_index: Count
 
 

@@ -115,6 +115,7 @@ def _tool_choice(body: Fields) -> ToolChoice | None:
 
 
 def _add_item(transcript: Transcript, item: Fields) -> None:
+    """Add an entry of `input` to the model's turn, or as a turn of its own, by who made it."""
     origin = transcript.origin
     # Two kinds of item may leave out their type.
     is_reference = item.peek("id") is not None and item.peek("role") is None

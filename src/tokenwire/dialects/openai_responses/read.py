@@ -1,4 +1,20 @@
-"""Responses events and replies to blocks."""
+"""Responses events and replies to blocks.
+
+A reply is a list of output items, each of which has parts. A stream names each event by its `type`,
+here without the "response." that begins it:
+
+    created
+    output_item.added                                        for each item
+        content_part.added                                   for each of its parts
+        output_text.delta..., output_text.done
+        content_part.done
+    output_item.done
+    completed, incomplete or failed                          with the whole reply again
+
+Reasoning and a call's arguments have deltas and done events of their own, in the same pattern.
+This module finds the item that each event is about, and `items` turns that item into blocks. The
+reply in the last event is called the snapshot. An unstreamed reply is read as a snapshot alone.
+"""
 
 import collections
 
@@ -31,6 +47,8 @@ _PART_EVENTS = ("response.content_part.", "response.reasoning_summary_part.")
 
 
 class ResponsesReader(Reader):
+    """Reads one response of `/responses`."""
+
     proof = "response.completed"
     own_names = (b"message", b"response")
 
@@ -40,6 +58,7 @@ class ResponsesReader(Reader):
         self._by_index: dict[int, OutputItem] = {}
         self._by_id: dict[str, OutputItem] = out.table()
         self._latest: dict[str, OutputItem] = out.table()
+        """The newest item of each type, for events that have no index and no known id."""
         self._shares_indexes = False
         self._lane: object = None
 
@@ -60,10 +79,13 @@ class ResponsesReader(Reader):
         kind = frame.type or name.decode("latin-1")
         if frame.stream_id != self._lane:
             self._join_lane(frame.stream_id)
-        if meaning := _DELTAS.get(kind):
-            self._delta(frame, meaning[0], meaning[1])
-        elif meaning := _DONES.get(kind):
-            self._part_done(frame, meaning[1], getattr(frame, meaning[2]))
+        meaning = _DELTAS.get(kind)
+        if meaning is not None:
+            item_type, part_type, _ = meaning
+            self._delta(frame, item_type, part_type)
+        elif kind in _DONES:
+            _, part_type, field = _DONES[kind]
+            self._part_done(frame, part_type, getattr(frame, field))
         elif kind.startswith(_PART_EVENTS):
             self._part_event(frame, is_done=kind.endswith(".done"))
         elif kind == "response.output_item.added" and frame.item is not None:
@@ -72,7 +94,8 @@ class ResponsesReader(Reader):
             item = self._find(frame, str(frame.item.get("type")), _ids(frame.item))
             item.done(frame.item, final=False)
         elif kind == "response.output_text.annotation.added" and frame.annotation:
-            if not (item := self._find(frame, "message", [frame.item_id])).finished:
+            item = self._find(frame, "message", [frame.item_id])
+            if not item.finished:
                 draft = item.draft(_label(frame, "output_text"))
                 out.attach(draft, citations=[frame.annotation])
         elif kind in _OPENING:
@@ -109,13 +132,16 @@ class ResponsesReader(Reader):
             self.out.attach(draft, logprobs=frame.logprobs)
 
     def _part_event(self, frame: Frame, *, is_done: bool) -> None:
+        """Read the event that announces a part, or the one that repeats it whole."""
         part = frame.part or {}
         part_type = str(part.get("type"))
         if part_type not in _ITEM_OF_PART:
             return  # the item's final form will have it
         if is_done:
             self._part_done(frame, part_type, part.get("text") or part.get("refusal"))
-        elif not (item := self._find(frame, _ITEM_OF_PART[part_type], [frame.item_id])).finished:
+            return
+        item = self._find(frame, _ITEM_OF_PART[part_type], [frame.item_id])
+        if not item.finished:
             item.part_added(_label(frame, part_type))
 
     def _part_done(self, frame: Frame, part_type: str, text: object) -> None:
@@ -139,7 +165,7 @@ class ResponsesReader(Reader):
                 # A server may give two items one index, and then only their ids differ.
                 if len(ids) == 1 and not self._shares_indexes:
                     return item
-                named = next(filter(None, [self._by_id.get(id or "") for id in ids]), None)
+                named = self._named(ids)
                 if named is not None and named.kind == kind:
                     return named
                 if len(ids) > 1 and any(ids) and item.finished:
@@ -148,13 +174,23 @@ class ResponsesReader(Reader):
         else:
             self.out.note("missing_output_index")
         for id in ids:
-            if (item := self._by_id.get(id or "")) is not None and item.kind == kind:
+            item = self._by_id.get(id or "")
+            if item is not None and item.kind == kind:
                 if frame.output_index is not None:
                     self.out.note("unclear_output_index")
                 return item
-        if frame.output_index is None and (item := self._latest.get(kind)) and not item.finished:
-            return item
+        if frame.output_index is None:
+            latest = self._latest.get(kind)
+            if latest is not None and not latest.finished:
+                return latest
         return self._new_item(kind, frame.output_index, ids)
+
+    def _named(self, ids: list[str | None]) -> OutputItem | None:
+        """The item that has the first of these ids to be known."""
+        for id in ids:
+            if id and id in self._by_id:
+                return self._by_id[id]
+        return None
 
     def _new_item(self, kind: str, index: int | None, ids: list[str | None]) -> OutputItem:
         if len(self._items) >= self.out.limits.max_blocks:
@@ -171,6 +207,7 @@ class ResponsesReader(Reader):
         return item
 
     def _ending(self, response: Response, status: str) -> None:
+        """Read the final form of the reply. `status` is what its event's name says of it."""
         out = self.out
         out.start(response.id, response.model)
         out.identify(response.id, response.model)  # llama.cpp names the model only here
@@ -178,11 +215,12 @@ class ResponsesReader(Reader):
             status = response.status
         if response.usage:
             usage = out.raw_usage(response.usage | present(service_tier=response.service_tier))
+            input_details = usage.get("input_tokens_details")
             out.usage(
                 count(usage, "input_tokens"),
                 count(usage, "output_tokens"),
-                count(usage.get("input_tokens_details"), "cached_tokens"),
-                count(usage.get("input_tokens_details"), "cache_write_tokens"),
+                count(input_details, "cached_tokens"),
+                count(input_details, "cache_write_tokens"),
                 count(usage.get("output_tokens_details"), "reasoning_tokens"),
             )
         raise_for_base_resp(response.base_resp)
@@ -198,9 +236,7 @@ class ResponsesReader(Reader):
 
     def _snapshot(self, output: list[JSONObject]) -> None:
         """Pair the final items with the streamed ones: by id, then by type and order."""
-        known = [
-            next(filter(None, map(self._by_id.get, filter(None, _ids(d)))), None) for d in output
-        ]
+        known = [self._named(_ids(data)) for data in output]
         claimed = set(known)
         spare = collections.defaultdict(list)
         # vLLM announces an item under one id and streams it under another, so empty ones come last.
@@ -212,6 +248,7 @@ class ResponsesReader(Reader):
             if found is None or found.kind != kind:
                 found = spare[kind].pop() if spare[kind] else self._new_item(kind, None, [])
             found.done(data)
+        # The ChatGPT backend sends an empty snapshot, which must not erase what was streamed.
         for item in self._items:
             item.done(None)
 
@@ -233,4 +270,5 @@ def _ids(item: JSONObject) -> list[str | None]:
 
 
 def _label(frame: Frame, part_type: str) -> Label:
+    """Which part of its item an event is about."""
     return part_type, frame.summary_index or frame.content_index or 0

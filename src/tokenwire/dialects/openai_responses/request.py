@@ -38,6 +38,7 @@ _PROGRAM_ITEMS = ("program", "program_output")
 
 
 def _call_and_result_ids(block: Opaque) -> tuple[object, object]:
+    """The id of the call that a vendor's item is, and of the one that it answers."""
     if block.type in _PROGRAM_ITEMS:  # a program stays open while the calls that it makes are run
         return None, None
     id = block.data.get("call_id")
@@ -54,6 +55,8 @@ def _is_item(block: Image | Opaque) -> bool:
 
 
 class ResponsesBuilder(Builder):
+    """Builds one request for `/responses`."""
+
     history = HistoryRules(
         call_id=".{1,64}",
         unique_call_ids=True,
@@ -139,7 +142,8 @@ class ResponsesBuilder(Builder):
             )
 
     def _format(self) -> JSONObject | None:
-        if (output := self.request.output) is None:
+        output = self.request.output
+        if output is None:
             return None
         if output.schema is None:
             return {"format": {"type": "json_object"}}
@@ -197,6 +201,7 @@ class ResponsesBuilder(Builder):
         return {"type": "input_file", "filename": file_name(part), "file_data": data, **extra}
 
     def _output(self, step: AssistantStep, sent_ids: set[str]) -> list[JSONObject]:
+        """The items of an assistant's turn. The ids that it has are added to `sent_ids`."""
         # Item ids tie reasoning to what it led to, and a pair with a half missing is refused.
         # So a turn goes back with all of its ids or with none. Encrypted reasoning needs none.
         ids = {text_in(block.extra, "id") for block in step.blocks} - {""}
@@ -216,8 +221,10 @@ class ResponsesBuilder(Builder):
             elif isinstance(block, Reasoning):
                 if with_ids or (may_go_alone and self._stands_alone(block)):
                     items.append(_reasoning(block, with_ids))
-            elif item := _vendor_item(block, with_ids):
-                items.append(item)
+            else:
+                item = _vendor_item(block, with_ids)
+                if item:
+                    items.append(item)
         return items
 
     def _reasoning_is_tied(self, blocks: Sequence[SentBlock]) -> bool:
@@ -284,6 +291,7 @@ def _item_id(block: SentBlock) -> str | None:
 
 
 def _add_message(items: list[JSONObject], block: Text | Refusal, with_id: bool) -> None:
+    """Add a block as a message, or as a part of the last one if they share an id."""
     message = present(type="message", role="assistant", phase=text_in(block.extra, "phase") or None)
     id = _item_id(block) if with_id else None
     if id is None:
@@ -311,6 +319,7 @@ def _reasoning(block: Reasoning, with_id: bool) -> JSONObject:
 
 
 def _vendor_item(block: Image | Opaque, with_id: bool) -> JSONObject | None:
+    """The item for a block that is kept in the vendor's shape, or `None` if it cannot go back."""
     if isinstance(block, Image):
         return {**(block.extra or {}), "result": block.data} if with_id else None
     # A compaction or a reference stands for other content, and later items refer to a program.

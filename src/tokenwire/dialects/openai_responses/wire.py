@@ -9,6 +9,8 @@ from ...model.blocks import JSONObject
 
 
 class Response(Struct, gc=False):
+    """An unstreamed reply, or the copy of it that opens and ends a stream."""
+
     id: Any = None
     model: Any = None
     status: Any = None
@@ -21,6 +23,8 @@ class Response(Struct, gc=False):
 
 
 class Frame(Response, gc=False):
+    """Any event or reply. One shape holds them all, so that a frame is parsed only once."""
+
     type: str | None = None
     stream_id: Any = None
     output_index: int | None = None
@@ -41,6 +45,8 @@ class Frame(Response, gc=False):
 
 
 class Part(Struct, gc=False):
+    """An entry of an item's `content` or `summary`."""
+
     type: str | None = None
     text: str | None = None
     refusal: str | None = None

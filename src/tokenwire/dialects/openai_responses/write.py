@@ -36,6 +36,8 @@ _FAMILIES = {
 
 
 class ResponsesWriter(Writer):
+    """Writes one response as `/responses` would."""
+
     id_prefix = "resp_"
     stop_words = words_for(
         STOP="completed",
@@ -62,7 +64,8 @@ class ResponsesWriter(Writer):
 
     def respelled(self, call: ToolCall) -> Block:
         declared = self._tool_extras.get(call.name, {})
-        if namespace := declared.get("namespace"):
+        namespace = declared.get("namespace")
+        if namespace:
             extra = {**(call.extra or {}), "namespace": namespace["name"]}
             call = attrs.evolve(call, name=namespace["tool"], extra=extra)
         if CUSTOM_CALL not in declared:
@@ -117,6 +120,7 @@ class ResponsesWriter(Writer):
             block = attrs.evolve(block, text=streamed)
         # The official stream helper raises if an item's id changes.
         item = (self._item(block, len(self._items)) or {}) | present(id=self._place["item_id"])
+        part = _part(block)
         frames = []
         if isinstance(block, (ToolCall, BrokenToolCall)):
             done = f"{_FAMILIES['function_call'][0]}.done"
@@ -124,7 +128,7 @@ class ResponsesWriter(Writer):
             frames.append(
                 self._event(done, **self._place, name=block.name, arguments=item["arguments"])
             )
-        elif isinstance(block, (Text, Reasoning, Refusal)) and (part := _part(block)):
+        elif part and isinstance(block, (Text, Reasoning, Refusal)):
             texts, parts = _FAMILIES[item["type"]]
             fields: JSONObject = {"text": block.text}
             if isinstance(block, Refusal):
@@ -141,7 +145,8 @@ class ResponsesWriter(Writer):
         return b"".join(frames)
 
     def whole(self, block: Block, choice: int) -> bytes:
-        if (item := self._item(block, len(self._items))) is None:
+        item = self._item(block, len(self._items))
+        if item is None:
             return b""
         part = _part(Refusal("")) if isinstance(block, Refusal) else None
         return self._added(item, part) + self.close(block, choice)
@@ -171,6 +176,7 @@ class ResponsesWriter(Writer):
         return event + self._event("response.failed", response=failed)
 
     def _added(self, item: JSONObject, part: JSONObject | None) -> bytes:
+        """The events that announce an item and its one part, with their content left out."""
         index = len(self._items)
         if item["type"] == "reasoning":
             # xAI gives several items one id, and the official stream helper raises on that.
@@ -192,6 +198,7 @@ class ResponsesWriter(Writer):
         return added + self._event(f"{_FAMILIES[item['type']][1]}.added", **self._place, part=part)
 
     def _item(self, block: Block, position: int) -> JSONObject | None:
+        """A block as a finished output item, or `None` if it has no such form."""
         extra = block.extra or {}
         suffix = f"{(self.id or '0')[-40:]}_{position}"
         if isinstance(block, (Text, Refusal)):
@@ -224,6 +231,7 @@ class ResponsesWriter(Writer):
         return None
 
     def _ending(self, message: Message, items: list[JSONObject]) -> JSONObject:
+        """The reply in its final form, with its status and usage."""
         word = message.raw_stop_reason
         response = self._response("completed" if word == "completed" else "incomplete", items)
         if word != "completed":
@@ -251,6 +259,7 @@ class ResponsesWriter(Writer):
 
 
 def _part(block: Block) -> JSONObject | None:
+    """The one part of a block's item, or `None` if such an item has no parts."""
     if isinstance(block, Text):
         logprobs = present(logprobs=tuple(block.logprobs) or None)
         return {

@@ -6,6 +6,8 @@ from .shapes import Shape
 
 
 class _Error(Shape):
+    """The fields of an error that clients rely on."""
+
     message: str
     type: str
     code: str | None = None
