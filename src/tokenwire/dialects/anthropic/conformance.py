@@ -201,6 +201,7 @@ class AnthropicRules(Rules):
         self._stop(message, "message.")
 
     def _block_event(self, kind: str, event: JSONObject) -> None:
+        """Check that a block is opened once, has deltas of its own type, and closes whole."""
         if self._stopped:
             self.fault("type", "no content after the stop reason", kind)
         if kind == "content_block_start":
@@ -249,10 +250,12 @@ class AnthropicRules(Rules):
             self._signed(f"{path}.signature", block["signature"])
 
     def _signed(self, field: str, signature: str) -> None:
+        """Warn if a thinking block's signature is empty."""
         if not signature:
             self.warn(field, "a signature, without which clients do not send thinking back", "")
 
     def _stop(self, ending: JSONObject, path: str) -> None:
+        """Check the stop reason, if there is one, against the calls that came before it."""
         word = ending.get("stop_reason")
         if word is None:
             return

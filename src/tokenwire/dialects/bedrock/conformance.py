@@ -210,6 +210,7 @@ class BedrockRules(Rules):
             self._block_event(name, event, payload)
 
     def _block_event(self, name: str, event: JSONObject, payload: JSONObject) -> None:
+        """Check a block's start, delta or stop. A delta may be the first event of its block."""
         index, delta = event[_INDEX], event.get("delta", {})
         for field in event.keys() & {"start", "delta"}:
             if len(payload[field]) != 1:  # botocore raises on a union with any other number
@@ -236,6 +237,7 @@ class BedrockRules(Rules):
             self.call(f"{path}.toolUse.toolUseId", call.get("toolUseId"))
 
     def _stop(self, ending: JSONObject) -> None:
+        """Check the stop reason against the blocks that came before it."""
         self._stopped = True
         word = ending.get("stopReason", "")
         if word in _WHOLE_ENDINGS:

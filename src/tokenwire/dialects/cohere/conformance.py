@@ -173,6 +173,7 @@ class CohereRules(Rules):
                 self.arguments(f"{_CALL}.function.arguments", block.text)
 
     def _stop(self, ending: JSONObject, field: str) -> None:
+        """Check the finish reason against the calls that came before it."""
         word = ending.get("finish_reason", "")
         if word in _WHOLE_ENDINGS:
             self.require_blocks_ended("tool-call-end")

@@ -173,4 +173,5 @@ class GeminiRules(Rules):
         self._call_continues = call.get("willContinue", False)
 
     def _is_whole(self) -> bool:
+        """Whether every candidate has finished or, if there is none, the prompt was blocked."""
         return all(self._finished.values()) if self._finished else self._is_blocked

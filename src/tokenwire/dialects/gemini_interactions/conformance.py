@@ -145,6 +145,7 @@ class InteractionsRules(Rules):
             self.call(f"{path}.id", step.get("id"))
 
     def _in_step(self, kind: str, event: JSONObject) -> None:
+        """Check that a delta or a stop belongs to an open step of the right type."""
         block = self.open_block("index", event.get("index"))
         if block is None:
             return
@@ -159,6 +160,7 @@ class InteractionsRules(Rules):
                 self.arguments("delta.arguments", block.text)
 
     def _stop(self, interaction: JSONObject, path: str) -> None:
+        """Check the final status against the steps that came before it, and add up the usage."""
         word = interaction.get("status", "")
         if word in _WHOLE_ENDINGS:
             self.require_blocks_ended("step.stop")

@@ -14,8 +14,9 @@ or splits one, so the router goes by the strongest evidence that a fragment has:
 4. Otherwise the arguments decide. The fragment starts a call only if the call that it points to is
    whole already, and the fragment could be the start of another.
 
-A fragment with a new index starts a call if it has a name. With no name, it continues the call that
-has its id or, if it has no id, goes to the latest call by rule 4.
+A fragment with a new index starts a call if it has a name, unless it only brings the arguments that
+a call with that id and name still lacks. With no name, it continues the call that has its id. With
+neither, it points to the latest call, and rule 4 decides.
 
 For example, from a server that sends no index:
 

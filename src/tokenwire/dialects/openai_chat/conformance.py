@@ -191,6 +191,7 @@ class _ChoiceRules(Rules):
     """One choice. Its blocks are its tool calls."""
 
     def whole(self, choice: JSONObject, path: str) -> None:
+        """Check this choice as an unstreamed reply has it."""
         for position, call in enumerate(choice.get("message", {}).get("tool_calls", [])):
             where = f"{path}.message.tool_calls[{position}]"
             self.call(f"{where}.id", call.get("id"))
@@ -199,6 +200,7 @@ class _ChoiceRules(Rules):
         self._finish(choice.get("finish_reason", ""), path)
 
     def piece(self, choice: JSONObject, path: str) -> None:
+        """Check this choice's share of a chunk."""
         delta = choice.get("delta", {})
         if self.ended and any(map(delta.get, ("content", "refusal", "tool_calls"))):
             self.fault(f"{path}.delta", "no content after the finish_reason", delta)
@@ -216,6 +218,7 @@ class _ChoiceRules(Rules):
         self._finish(choice["finish_reason"], path)
 
     def _fragment(self, fragment: JSONObject, path: str) -> None:
+        """Check that a call's first fragment names it, and that no later one does."""
         function = fragment.get("function", {})
         naming = {"id": fragment.get("id"), "function.name": function.get("name")}
         call = self.blocks.get(fragment["index"])

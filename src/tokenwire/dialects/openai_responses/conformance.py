@@ -264,6 +264,7 @@ class ResponsesRules(OpenAIRules):
         self._whole(response, "response.")
 
     def _complete(self, output: list[JSONObject]) -> None:
+        """Check that a completed response lists the very items that were streamed."""
         # OpenAI itself leaves some items of the tools that it runs open.
         self.blocks = {n: b for n, b in self.blocks.items() if b.start.get("type") in _OWN_ITEMS}
         self.require_blocks_ended("response.output_item.done")
@@ -290,6 +291,7 @@ class ResponsesRules(OpenAIRules):
                 self.fault(f"{path}.{field}", "the one that the item was added with", item[field])
 
     def _item_event(self, kind: str, event: JSONObject) -> None:
+        """Open an item, or close it and check that it says what its deltas did."""
         item, index = event.get("item", {}), event.get("output_index")
         if kind.endswith(".added"):
             self.start_block("output_index", event.get("output_index", self.blocks_started), item)
@@ -314,6 +316,7 @@ class ResponsesRules(OpenAIRules):
                 self._repeats(f"item.content[{position}].text", part["text"], pieces)
 
     def _part_event(self, kind: str, event: JSONObject) -> None:
+        """Check that an event is about an open item of the right type, and an announced part."""
         block = self.open_block("output_index", event.get("output_index"))
         if block is None:
             return
@@ -338,11 +341,13 @@ class ResponsesRules(OpenAIRules):
             self._repeats(field, event[field], pieces)
 
     def _repeats(self, field: str, whole: str, pieces: list[str]) -> None:
+        """Check that a whole text is the sum of its deltas. It then takes their place."""
         if pieces and whole != "".join(pieces):
             self.fault(field, "what the deltas add up to", whole)
         pieces[:] = [whole]  # the item repeats it once more
 
     def _whole(self, response: JSONObject, path: str) -> None:
+        """Check the calls, status and usage of a response in its final form."""
         status = response.get("status")
         for position, item in enumerate(response.get("output", [])):
             where = f"{path}output[{position}]"

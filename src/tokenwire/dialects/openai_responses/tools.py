@@ -49,6 +49,7 @@ def parse_tools(entries: Iterable[Fields], origin: Origin) -> list[Tool | Vendor
 
 
 def _function(tool: Fields, origin: Origin, namespace: JSONObject | None) -> Tool:
+    """A function, or a custom tool in the form of one, under its namespace if it has one."""
     name, description = tool.need("name", str), tool.take("description", str, "")
     strict = tool.take("strict", bool) or None  # some vendors refuse the field, even when false
     if tool.original.get("type") == "custom":
@@ -66,6 +67,7 @@ def _function(tool: Fields, origin: Origin, namespace: JSONObject | None) -> Too
 
 
 def _free_text_schema(form: Fields) -> JSONObject:
+    """Parameters that show a custom tool to other vendors as a function of one string."""
     words = "The tool's whole input, as plain text."
     grammar = form.take("definition", str)
     if grammar:

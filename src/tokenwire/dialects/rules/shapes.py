@@ -66,6 +66,7 @@ def fitted(value: object, declared: Any, departures: Departures, path: str = "")
 
 
 def _fit(value: Any, declared: inspect.Type, departures: Departures, path: str) -> Any:
+    """Report how a value departs from its declared type, and return as much of it as fits."""
     options = _options(declared)
     matches = [option for option in options if _accepts(option, value)]
     if not matches:
@@ -87,6 +88,7 @@ def _fit(value: Any, declared: inspect.Type, departures: Departures, path: str) 
 def _fit_object(
     value: JSONObject, structs: list[inspect.StructType], departures: Departures, prefix: str
 ) -> JSONObject:
+    """The same for an object. If its shapes have tags, its own tag picks the one to check."""
     declared = structs[0]
     kept: JSONObject = {}
     if declared.tag_field is not None:
@@ -111,12 +113,14 @@ def _fit_object(
 
 
 def _options(declared: inspect.Type) -> tuple[inspect.Type, ...]:
+    """The members of a union, or else the one type."""
     if isinstance(declared, inspect.Metadata):
         return _options(declared.type)
     return declared.types if isinstance(declared, inspect.UnionType) else (declared,)
 
 
 def _accepts(declared: inspect.Type, value: Any) -> bool:
+    """Whether a value is of this type, leaving aside anything inside it."""
     if isinstance(declared, inspect.AnyType):
         return True
     if isinstance(declared, inspect.LiteralType):
@@ -129,6 +133,7 @@ def _accepts(declared: inspect.Type, value: Any) -> bool:
 
 
 def _describe(options: tuple[inspect.Type, ...]) -> str:
+    """Words for what was expected, such as "a string that is not empty"."""
     words = []
     for declared in options:
         if isinstance(declared, inspect.AnyType):
@@ -145,6 +150,7 @@ def _describe(options: tuple[inspect.Type, ...]) -> str:
 
 
 def _either(values: list[Any]) -> str:
+    """Words for a choice of values, in which "*" stands for any other."""
     words = ", ".join(shown(value) for value in values if value != "*")
     if "*" in values:
         return f"a type, such as {words}"
