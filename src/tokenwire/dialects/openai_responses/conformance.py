@@ -17,23 +17,33 @@ _IncompleteReason: TypeAlias = Literal[
 
 
 class _OutputText(Tagged, tag="output_text"):
+    """A part of a message that is the answer."""
+
     text: str
     annotations: list[JSONObject]
 
 
 class _Refusal(Tagged, tag="refusal"):
+    """A part of a message that declines to answer."""
+
     refusal: str
 
 
 class _ReasoningText(Tagged, tag="reasoning_text"):
+    """A part of the reasoning itself."""
+
     text: str
 
 
 class _SummaryText(Tagged, tag="summary_text"):
+    """A part of the summary of reasoning."""
+
     text: str
 
 
 class _Message(Tagged, tag="message"):
+    """An item that speaks to the user."""
+
     id: Name
     role: Literal["assistant"]
     status: _ItemStatus
@@ -41,6 +51,8 @@ class _Message(Tagged, tag="message"):
 
 
 class _Reasoning(Tagged, tag="reasoning"):
+    """An item of reasoning."""
+
     id: Name
     summary: list[_SummaryText]
     content: list[_ReasoningText] | None = None
@@ -48,6 +60,8 @@ class _Reasoning(Tagged, tag="reasoning"):
 
 
 class _FunctionCall(Tagged, tag="function_call"):
+    """An item for the client to run. Its result must name the `call_id`."""
+
     id: Wanted[Name]
     call_id: Name
     name: Name
@@ -59,15 +73,21 @@ _Item: TypeAlias = _Message | _Reasoning | _FunctionCall | Other
 
 
 class _InputDetails(Shape):
+    """How much of the input was read from the cache, or written to it."""
+
     cached_tokens: Count
     cache_write_tokens: Wanted[Count]
 
 
 class _OutputDetails(Shape):
+    """How much of the output was reasoning."""
+
     reasoning_tokens: Count
 
 
 class _Usage(Shape):
+    """The token counts."""
+
     input_tokens: Count
     output_tokens: Count
     total_tokens: Count
@@ -76,15 +96,21 @@ class _Usage(Shape):
 
 
 class _Incomplete(Shape):
+    """Why a response stopped early."""
+
     reason: _IncompleteReason | None = None
 
 
 class _Failure(Shape):
+    """Why a response failed."""
+
     code: str
     message: str
 
 
 class _Response(Shape):
+    """An unstreamed reply, or the copy of it that opens and ends a stream."""
+
     id: Name
     object: Literal["response"]
     created_at: float
@@ -100,34 +126,48 @@ class _Response(Shape):
 
 
 class _Event(Shape):
+    """What every event has."""
+
     type: Name
     sequence_number: Wanted[Count]
 
 
 class _ResponseEvent(_Event):
+    """An event that holds the whole response."""
+
     response: _Response
 
 
 class _ErrorEvent(_Event):
+    """An `error` event, whose fields are at the top level."""
+
     message: str
     code: str | None = None
 
 
 class _ItemEvent(_Event):
+    """An event that holds a whole item."""
+
     output_index: Count
     item: _Item
 
 
 class _InItem(_Event):
+    """An event about something inside an item."""
+
     output_index: Count
     item_id: str
 
 
 class _InContent(_InItem):
+    """An event about a part of an item's `content`."""
+
     content_index: Count
 
 
 class _InSummary(_InItem):
+    """An event about a part of an item's `summary`."""
+
     summary_index: Count
 
 
@@ -224,6 +264,7 @@ class ResponsesRules(OpenAIRules):
         self._whole(response, "response.")
 
     def _complete(self, output: list[JSONObject]) -> None:
+        """Check that a completed response lists the very items that were streamed."""
         # OpenAI itself leaves some items of the tools that it runs open.
         self.blocks = {n: b for n, b in self.blocks.items() if b.start.get("type") in _OWN_ITEMS}
         self.require_blocks_ended("response.output_item.done")
@@ -250,6 +291,7 @@ class ResponsesRules(OpenAIRules):
                 self.fault(f"{path}.{field}", "the one that the item was added with", item[field])
 
     def _item_event(self, kind: str, event: JSONObject) -> None:
+        """Open an item, or close it and check that it says what its deltas did."""
         item, index = event.get("item", {}), event.get("output_index")
         if kind.endswith(".added"):
             self.start_block("output_index", event.get("output_index", self.blocks_started), item)
@@ -274,6 +316,7 @@ class ResponsesRules(OpenAIRules):
                 self._repeats(f"item.content[{position}].text", part["text"], pieces)
 
     def _part_event(self, kind: str, event: JSONObject) -> None:
+        """Check that an event is about an open item of the right type, and an announced part."""
         block = self.open_block("output_index", event.get("output_index"))
         if block is None:
             return
@@ -298,11 +341,13 @@ class ResponsesRules(OpenAIRules):
             self._repeats(field, event[field], pieces)
 
     def _repeats(self, field: str, whole: str, pieces: list[str]) -> None:
+        """Check that a whole text is the sum of its deltas. It then takes their place."""
         if pieces and whole != "".join(pieces):
             self.fault(field, "what the deltas add up to", whole)
         pieces[:] = [whole]  # the item repeats it once more
 
     def _whole(self, response: JSONObject, path: str) -> None:
+        """Check the calls, status and usage of a response in its final form."""
         status = response.get("status")
         for position, item in enumerate(response.get("output", [])):
             where = f"{path}output[{position}]"
