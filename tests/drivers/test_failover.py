@@ -1,6 +1,7 @@
 """Fallbacks and logging, through every client."""
 
 import logging
+import traceback
 
 import attrs
 import pytest
@@ -186,7 +187,8 @@ async def test_a_first_provider_whose_key_cannot_be_had_is_left(driver, script):
             events = await collect(opened.stream(HI))
     assert [type(event) for event in told] == [Failover, Retrying][: len(script)]
     assert events[: len(told)] == told == of(Retrying, events)
-    assert isinstance(told[0].cause.__cause__, OSError) and "no such" not in str(told[0].cause)
+    shown = "".join(traceback.format_exception(told[0].cause))
+    assert "Error" in str(told[0].cause) and "no such" not in shown
     assert events[-1].message.text == ANSWER.text
 
 

@@ -11,6 +11,7 @@ from tests.support.frames import ANTHROPIC, CHAT, DONE, WIRES
 from tests.support.markup import calls_of, tools_for, write_turn
 from tokenwire import (
     Call,
+    Decoder,
     ForceTool,
     LimitError,
     Limits,
@@ -228,3 +229,12 @@ def test_the_fast_path_changes_nothing(markup, text):
     frames = list(map(CHAT.frame, CHAT.reply(*blocks)))
     fast, general = (run("openai-chat", frames, markup=markup, raw=raw) for raw in (False, True))
     assert fast.events == general.without(RawFrame)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_text_that_is_held_back_counts_as_progress(raw):
+    decoder = Decoder("openai-chat", markup=Markup("think"), raw=raw)
+    decoder.feed(CHAT.frame(CHAT.chunk({"content": "<thi"})))
+    before = decoder.unreported
+    decoder.feed(CHAT.frame(CHAT.chunk({"content": "n"})))
+    assert decoder.unreported > before

@@ -475,8 +475,8 @@ class Call:
             if isinstance(fault, RequestError) and not isinstance(fault, CredentialUnavailable):
                 raise
             what = f"the credential for {self.provider.name} could not be had"
+            # Only its type is kept. Its text may quote the key, which we have no way to look for.
             error = TransportError(f"{what}: {type(fault).__name__}", permanent=True)
-            error.__cause__ = fault
             self.attempts += 1
             failover = self._fail_over(error, now)
             if failover is None:

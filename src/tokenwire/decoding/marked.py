@@ -7,7 +7,7 @@ from ..assembly.reply import Reply
 from ..markup.parser import Markup, holds_call
 from ..markup.stage import MarkupStage
 from ..model.errors import LimitError
-from ..model.events import Done, Event, Failed
+from ..model.events import Done, Event, Failed, RawFrame
 from ..model.message import Message
 
 
@@ -34,7 +34,8 @@ class MarkedReply:
         except LimitError as error:
             error.partial = self.rewritten(self._reply.message(complete=False))
             result.append(Failed(error))
-        if events and not result:  # text that is held back still shows the model at work
+        # Text that is held back still shows the model at work.
+        if _have_news(events) and not _have_news(result):
             self._cursor.unreported += 1
         return result
 
@@ -60,3 +61,10 @@ class MarkedReply:
         if not message.tool_calls and holds_call(message, self._tools):
             self._cursor.note("unparsed_call")
         result.append(Done(message))
+
+
+def _have_news(events: list[Event]) -> bool:
+    for event in events:  # noqa: SIM110 - twice as fast as `any`, and this runs for each delta
+        if type(event) is not RawFrame:
+            return True
+    return False

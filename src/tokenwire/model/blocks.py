@@ -10,7 +10,7 @@ JSONObject: TypeAlias = dict[str, Any]
 CacheLife: TypeAlias = Literal["short", "long"]
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Part:
     """What all pieces of a message share.
 
@@ -24,7 +24,7 @@ class Part:
     cache: CacheLife | None = attrs.field(default=None, kw_only=True, repr=False)
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Text(Part):
     """Text of the model's answer, or text from the user or a tool.
 
@@ -46,7 +46,7 @@ class Text(Part):
     signature: str | None = attrs.field(default=None, kw_only=True)
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Reasoning(Part):
     """What the model thought before it answered.
 
@@ -65,7 +65,7 @@ class Reasoning(Part):
     logprobs: Sequence[JSONObject] = attrs.field(default=(), kw_only=True, hash=False, repr=False)
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Refusal(Part):
     """The model's words in declining, where the vendor sends them apart from the answer.
 
@@ -80,7 +80,7 @@ class Refusal(Part):
     logprobs: Sequence[JSONObject] = attrs.field(default=(), kw_only=True, hash=False, repr=False)
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class ToolCall(Part):
     """A whole call of one of your tools. Run it, and answer with `tool_result`.
 
@@ -100,7 +100,7 @@ class ToolCall(Part):
     signature: str | None = attrs.field(default=None, kw_only=True)
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class BrokenToolCall(Part):
     """A tool call that was cut short or cannot be parsed. It must not be run.
 
@@ -121,7 +121,7 @@ class BrokenToolCall(Part):
     signature: str | None = attrs.field(default=None, kw_only=True)
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Image(Part):
     """An image, which is either held here as ``data`` or found at a ``url``.
 
@@ -154,7 +154,7 @@ class Image(Part):
         return cls(media_type=media_type, data=data)
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Resource(Part):
     """A document, audio or video that a user or a tool sends.
 
@@ -182,7 +182,7 @@ class Resource(Part):
         return cls(data=base64.b64encode(content).decode(), media_type=media_type, name=name)
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Opaque(Part):
     """Something that is kept in the vendor's own shape, such as a server-run tool or its result.
 

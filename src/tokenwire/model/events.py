@@ -26,7 +26,7 @@ from .errors import StreamError
 from .message import NO_USAGE, Message, Usage
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Start:
     """The reply began. It comes once, before any content or usage.
 
@@ -71,7 +71,7 @@ class ReasoningDelta:
     choice: int = 0
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class ToolCallStart:
     """The model began a tool call. It may still turn out broken, so do not run it yet.
 
@@ -103,7 +103,7 @@ class ToolCallDelta:
     choice: int = 0
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class BlockEnd:
     """A block is finished.
 
@@ -140,12 +140,12 @@ class PartialUpdate:
     choice: int = 0
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class KeepAlive:
     """A ping or comment arrived: the connection lives, but the reply has made no progress."""
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Unknown:
     """A frame arrived that tokenwire does not model. It is safe to ignore.
 
@@ -156,7 +156,7 @@ class Unknown:
     raw: bytes
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class RawFrame:
     """The frame that the next events come from. It is sent only if you pass ``raw=True``.
 
@@ -169,7 +169,7 @@ class RawFrame:
     raw: bytes
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Done:
     """The vendor proved the response whole. No event follows.
 
@@ -183,7 +183,7 @@ class Done:
     message: Message
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Failed:
     """The response failed. No event follows.
 
@@ -215,7 +215,7 @@ Event: TypeAlias = (
 """Anything that a `Decoder` returns."""
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Note:
     """A breach of protocol that a decoder tolerated, as listed in `Decoder.notes`.
 

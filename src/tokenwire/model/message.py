@@ -35,7 +35,7 @@ class StopReason(enum.StrEnum):
 GOOD_ENDINGS = frozenset({StopReason.STOP, StopReason.TOOL_CALLS})
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen(weakref_slot=False)
 class Usage:
     """Token counts, with the same meaning for every vendor.
 
@@ -77,7 +77,7 @@ def _sum(first: int | None, second: int | None) -> int | None:
 NO_USAGE = Usage()
 
 
-@attrs.frozen(slots=False)
+@attrs.frozen
 class Origin:
     """Who made a message, which decides where its signatures may go.
 
@@ -93,7 +93,7 @@ class Origin:
     asked_model: str | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
 
 
-@attrs.frozen(kw_only=True, slots=False)
+@attrs.frozen(kw_only=True)
 class Message:
     """One reply from a model. It goes back into ``Request.messages`` as it is.
 
