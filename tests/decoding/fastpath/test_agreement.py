@@ -23,6 +23,7 @@ from tests.support.frames import (
 )
 from tests.support.mutation import damaged_bytes, damaged_json, places
 from tokenwire import Limits, RawFrame
+from tokenwire.decoding.fastpath.lookalike import Lookalike
 from tokenwire.decoding.fastpath.owner import FastPath
 from tokenwire.decoding.fastpath.stencil import Stencil
 from tokenwire.dialects.registry import dialect_named
@@ -162,6 +163,17 @@ def test_a_run_that_differs_only_in_its_text_needs_no_shape(dialect, ending):
         run(dialect, frames)
     assert parsed.call_count <= len(frames) - RUN
     assert_paths_agree(dialect, frames)
+
+
+@pytest.mark.parametrize("style", ["mirrored", "summarised", "repeated"])
+def test_a_text_that_is_sent_twice_needs_no_shape_while_its_copies_agree(style):
+    wire, kind, delta = STYLES[style]
+    without_lookalikes = mock.patch.object(Lookalike, "bind", return_value=None)
+    with without_shapes(), without_lookalikes, counting_parsed_frames(wire.dialect) as parsed:
+        run(wire.dialect, stream(wire, kind, delta))
+    assert parsed.call_count < RUN
+    odd = wire.frame(delta("HOLE", RUN)).replace(b"HOLE", b"a", 1).replace(b"HOLE", b"b")
+    assert_paths_agree(wire.dialect, stream(wire, kind, delta, odd))
 
 
 @each_style
