@@ -168,12 +168,26 @@ def test_a_run_that_differs_only_in_its_text_needs_no_shape(dialect, ending):
 @pytest.mark.parametrize("style", ["mirrored", "summarised", "repeated"])
 def test_a_text_that_is_sent_twice_needs_no_shape_while_its_copies_agree(style):
     wire, kind, delta = STYLES[style]
-    without_lookalikes = mock.patch.object(Lookalike, "bind", return_value=None)
+    without_lookalikes = mock.patch.object(Lookalike, "match_frame", return_value=None)
     with without_shapes(), without_lookalikes, counting_parsed_frames(wire.dialect) as parsed:
         run(wire.dialect, stream(wire, kind, delta))
     assert parsed.call_count < RUN
     odd = wire.frame(delta("HOLE", RUN)).replace(b"HOLE", b"a", 1).replace(b"HOLE", b"b")
     assert_paths_agree(wire.dialect, stream(wire, kind, delta, odd))
+
+
+@pytest.mark.parametrize(
+    ("wire", "field"), [(GEMINI, "usageMetadata"), (CHAT, "usage"), (CHAT, "search_results")]
+)
+def test_a_copy_of_the_text_that_the_reader_keeps_is_not_skipped(wire, field):
+    def delta(text, number):
+        kept = [{"text": text}] if field == "search_results" else {"text": text}
+        return wire.delta("text", text) | {field: kept}
+
+    frames = stream(wire, "text", delta)
+    assert_paths_agree(wire.dialect, frames)
+    general = run(wire.dialect, frames[:RUN], raw=True).decoder.partial
+    assert run(wire.dialect, frames[:RUN]).decoder.partial.raw_usage == general.raw_usage
 
 
 @each_style

@@ -18,6 +18,9 @@ BAD_TEXT = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 class Matcher:
     """Gives the events of frames that continue one run of deltas, and collects their texts."""
 
+    skips_a_copy = False
+    """Whether it expects the text twice in a frame, and takes the reader to use only one."""
+
     def __init__(self, delta: Delta) -> None:
         self.kind, self.index, self.choice = type(delta), delta.index, delta.choice
         self.texts: list[str] = []

@@ -185,17 +185,17 @@ class FastPath:
         limits = self._reply.limits
         affordable = int(self._reply.budget.left) // _MOST_SIZE_A_BYTE
         allowance = min(affordable, limits.max_frame_bytes, _MAX_ALLOWANCE)
-        matcher: Matcher | None = None
-        if stencil_first:
-            matcher = Stencil.bind(facts, earlier, latest, splitter.endings)
-        matcher = matcher or self._template(facts, earlier, latest, splitter.terminator)
+        samples = (facts, earlier, latest, splitter.endings)
+        matcher: Matcher | None = Stencil.bind(*samples) if stencil_first else None
+        if matcher is None:
+            matcher = self._template(facts, earlier, latest, splitter.terminator)
         if matcher is None:
             allowance = min(allowance, _LONG_RUN * size)
-            if not stencil_first:
-                matcher = Stencil.bind(facts, earlier, latest, splitter.endings)
-            matcher = matcher or Lookalike.bind(
-                facts, earlier, latest, splitter.endings, limits.max_depth
-            )
+            matcher = None if stencil_first else Stencil.bind(*samples)
+        if matcher is None:
+            matcher = Lookalike.bind(*samples, limits.max_depth)
+        elif matcher.skips_a_copy and Lookalike.bind(*samples, limits.max_depth) is None:
+            return  # only parsing can show that the copy is not in something that the reader keeps
         if matcher is not None:
             matcher.allowance = allowance
             self.matcher, self.match_chunk, self._matched = matcher, matcher.match_frame, 0

@@ -15,7 +15,7 @@ _tokens = re.compile(
 # Loose, because that is twice as fast: decoding what it catches proves it to be one string.
 # It never catches an empty string, which would make no event.
 _TEXT_HOLE = rb'(?P<text>"[^"]++"[^\r\n]{0,2000}?)'
-_MIRROR_HOLE = rb"(?P=text)"
+MIRROR_HOLE = rb"(?P=text)"
 _USAGE_HOLE = rb'(?P<usage>\{ ?".{0,1000}\})'  # also proved by decoding it
 _STRING_HOLE = rb'"[ !#-\[\]-~]*+"'
 _NUMBER_HOLE = rb"(?:[1-9][0-9]{0,17}+|0)"
@@ -170,7 +170,7 @@ def _holes(frame: bytes, start: int, text: str, facts: DeltaFacts) -> list[_Hole
             continue
         elif key in facts.text_keys and spells(value, text):
             holes.append(_Hole(token.start(), *token.span(3), text_hole))
-            text_hole = _MIRROR_HOLE  # some vendors send the text twice
+            text_hole = MIRROR_HOLE  # some vendors send the text twice
         else:
             hole = _value_hole(token, key, facts, is_top_level=depth == 1)
             if hole is not None:

@@ -27,6 +27,7 @@ class Stencil(Matcher):
         super().__init__(delta)
         self._head, self._tail = around[0], around[-1]
         self._middle = around[1] if len(around) > 2 else None
+        self.skips_a_copy = len(around) > 2
         self._endings = endings
 
     @classmethod

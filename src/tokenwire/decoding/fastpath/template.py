@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from ...model.events import Delta, Event
 from .matcher import BAD_TEXT, Matcher, Sample, decode_text, writable_delta
-from .shapes import SHAPES, Shape, spells
+from .shapes import MIRROR_HOLE, SHAPES, Shape, spells
 
 _FIRST_WINDOW, _LAST_WINDOW = 4096, 1 << 16
 """How far into a large chunk to look at once. What lies past the run's end is wasted work."""
@@ -20,6 +20,7 @@ class Template(Matcher):
     def __init__(self, shape: Shape, head: bytes, steering: object, delta: Delta) -> None:
         super().__init__(delta)
         self.shape = shape
+        self.skips_a_copy = MIRROR_HOLE in shape.pattern.pattern
         self.read_usage: Callable[[bytes], Event | None] | None = None
         """For a shape with usage: gives any event for that, or raises one of `BAD_TEXT`."""
         self._head = head
