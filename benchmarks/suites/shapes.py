@@ -135,6 +135,8 @@ def measure(name, dialect, effort):
     else:
         chunks, more_chunks = usual.chunks(shape.chunk_size), larger.chunks(shape.chunk_size)
         peers = readers.peers(usual, chunks, capped=name == HUGE_LINE)
+    if name == HUGE_LINE and dialect == "cohere":
+        del peers[SDK]  # it refuses a line of over 1 MiB
     ours = {
         DECODER: readers.ours(usual, chunks),
         DECODE: readers.ours(usual, chunks, with_decode),
