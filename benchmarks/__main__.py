@@ -61,7 +61,13 @@ def run_suite(name, effort, write):
 
 
 def main():
-    parser = argparse.ArgumentParser("python -m benchmarks", description="Times tokenwire.")
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description="Times tokenwire.",
+        epilog='In the tables, "stopped" is a run that was ended after a time limit (2 s unless '
+        'the suite says otherwise), and "-" is a contender that does not apply, is not installed, '
+        "or was stopped at a smaller size.",
+    )
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of: {', '.join(SUITES)}")
     parser.add_argument("--quick", action="store_true", help="fewer rounds and smaller inputs")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")

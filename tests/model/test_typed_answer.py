@@ -1,8 +1,6 @@
 import dataclasses
 import pickle
-from typing import Annotated
 
-import annotated_types
 import attrs
 import pytest
 
@@ -41,17 +39,6 @@ def test_unions_that_differ_only_in_order_are_not_taken_for_each_other():
 
     assert type(WHOLE.parse(City | Town)) is City
     assert type(WHOLE.parse(Town | City)) is Town
-
-
-def test_a_hint_that_cannot_be_hashed():
-    @dataclasses.dataclass
-    class StartsWith:
-        letter: str
-
-        def __call__(self, city):
-            return city.name.startswith(self.letter)
-
-    assert WHOLE.parse(Annotated[City, annotated_types.Predicate(StartsWith("O"))]) == City("Oslo")
 
 
 def test_changing_one_requests_schema_leaves_the_next_alone():

@@ -21,7 +21,7 @@ from pydantic import BaseModel, Field
 from typing_extensions import Doc, TypeAliasType, TypedDict
 
 from tokenwire import Image, RequestError, Tool, tool_result
-from tokenwire.schema.answers import AnswerType
+from tokenwire.schema.answers import AnswerType, answer_type
 from tokenwire.schema.errors import Mismatch
 from tokenwire.schema.pydantic_types import _Checker
 from tokenwire.tools.functions import bind_tools
@@ -411,3 +411,14 @@ SMALL_JSON = st.recursive(
 def test_a_value_is_left_unprepared_only_where_that_changes_nothing(value):
     for usual, general in PAIRS:
         assert outcome(usual, value) == outcome(general, value)
+
+
+def test_an_answers_hint_need_not_be_hashable():
+    @dataclasses.dataclass
+    class StartsWith:
+        letter: str
+
+        def __call__(self, name):
+            return name.startswith(self.letter)
+
+    assert answer_type(Annotated[str, at.Predicate(StartsWith("O"))]).check("Oslo") == "Oslo"
