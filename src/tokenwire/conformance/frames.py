@@ -12,10 +12,9 @@ from ..framing.envelopes import AWS_CHUNKS, AWS_FRAMES, JSON_ARRAY, NDJSON, SSE,
 from ..framing.eventstream import EventStreamSplitter
 from ..framing.ndjson import LineSplitter
 from ..framing.splitter import BOM, Splitter
-from ..framing.sse import SSESplitter, fields
+from ..framing.sse import STANDARD_FIELDS, SSESplitter, fields
 from ..model.limits import DEFAULT_LIMITS
 
-_SSE_FIELDS = (b"", b"data", b"event", b"id", b"retry")
 _LIMIT = DEFAULT_LIMITS.max_frame_bytes
 
 
@@ -91,7 +90,7 @@ def _server_sent(frame: bytes, is_ended: bool, rules: Rules) -> Iterator[Payload
         return
     lines = fields(frame)
     for field, _ in lines:
-        if field not in _SSE_FIELDS:
+        if field not in STANDARD_FIELDS:
             rules.fault("", "a line that begins with data: or event:", _text(field))
     if not rules.ended:
         rules.lines(frame)

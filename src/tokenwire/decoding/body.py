@@ -18,7 +18,7 @@ from ..framing.envelopes import AWS_CHUNKS, AWS_FRAMES, JSON_ARRAY, NDJSON, SSE,
 from ..framing.eventstream import PRELUDE_SIZE, EventStreamSplitter
 from ..framing.ndjson import LineSplitter
 from ..framing.splitter import Splitter
-from ..framing.sse import SSESplitter, fields, lone_data
+from ..framing.sse import STANDARD_FIELDS, SSESplitter, fields, lone_data
 from ..json.codec import ANYTHING, Schema, dumps, loads
 from ..json.repair import BadJSON
 from ..model.blocks import JSONObject
@@ -26,7 +26,7 @@ from ..model.errors import MalformedError
 from .detect import dialect_in_aws_frames
 
 _DONE = b"[DONE]"
-_SSE_FIELDS = (b"", b"data", b"event", b"id", b"retry", b"error")
+_SSE_FIELDS = (*STANDARD_FIELDS, b"error")
 _PING_TYPES = ("ping", "keepalive", "keep-alive", "keep_alive", "heartbeat")
 _PING_NAMES = tuple(name.encode() for name in _PING_TYPES)
 _WRAPPER_KEYS = ("data", "result")

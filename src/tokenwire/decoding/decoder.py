@@ -18,7 +18,7 @@ from ..dialects.dialect import load
 from ..dialects.reader import Reported, request_id_in
 from ..dialects.registry import dialect_named
 from ..framing.envelopes import Envelope
-from ..framing.splitter import BOM, as_bytes
+from ..framing.splitter import as_bytes, bom_size
 from ..json.codec import TooDeep
 from ..json.repair import BadJSON
 from ..model.errors import (
@@ -332,11 +332,12 @@ class Decoder:
         """Choose the body's form by its first byte, and return the bytes from that one on."""
         if self._first_bytes is not None:
             data = self._first_bytes + data
-            if BOM.startswith(data):
+            skipped = bom_size(data)
+            if skipped is None:
                 self._first_bytes = data
                 return b""
             self._first_bytes = None
-            data = data.removeprefix(BOM)
+            data = data[skipped:]
         data = data.lstrip(b" \t\r\n")
         if data:
             form = form_of(data[0], self._dialect) if 200 <= self._status < 300 else ErrorBody

@@ -121,8 +121,10 @@ class Dialect:
 
     def envelope_for(self, path: str) -> Envelope:
         """Return the envelope of the reply to a request for this path or URL."""
+        from ..model.http import without_query  # it imports urllib, which decoding does not need
+
         for pattern, envelope in self.path_envelopes:
-            if path_ends_in(path.partition("?")[0], pattern):
+            if path_ends_in(without_query(path), pattern):
                 return envelope
         return self.envelopes[0]
 

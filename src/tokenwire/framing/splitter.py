@@ -20,6 +20,13 @@ def as_bytes(chunk: bytes | bytearray | memoryview) -> bytes:
     return bytes(memoryview(chunk))
 
 
+def bom_size(start: bytes) -> int | None:
+    """How much of a stream's start is a BOM, or `None` if more bytes are needed to tell."""
+    if BOM.startswith(start):
+        return None
+    return len(BOM) if start.startswith(BOM) else 0
+
+
 class Splitter:
     """Cuts a byte stream into frames, one at a time, and looks at each byte once."""
 
@@ -106,11 +113,12 @@ class FrameDecoder(Generic[T]):
         position = 0
         if self._head is not None:
             data = self._head + data
-            if BOM.startswith(data):  # more bytes are needed to tell
+            skipped = bom_size(data)
+            if skipped is None:
                 self._head = data
                 return []
             self._head = None
-            position = len(BOM) if data.startswith(BOM) else 0
+            position = skipped
         frames: list[T] = []
         size, splitter = len(data), self._splitter
         try:

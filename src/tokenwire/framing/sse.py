@@ -8,6 +8,9 @@ from ..model.errors import LimitError
 from ..model.limits import DEFAULT_LIMITS, Limits
 from .splitter import CR, LF, FrameDecoder, Splitter
 
+STANDARD_FIELDS = (b"", b"data", b"event", b"id", b"retry")
+"""The names that a line may have. A comment's is empty."""
+
 _MAX_LINES = 1_000_000  # a short line takes fifty times its size once it is split off
 _blank_line = re.compile(rb"\n[\r\n]|\r\r").search
 _content = re.compile(rb"[^\r\n]").search

@@ -330,8 +330,8 @@ _PUNCTUATION = {
 def _scalar(word: str) -> Any:
     if word in _LITERALS:
         return _LITERALS[word]
-    number = _number(word)
-    if number is None or len(word) > _MAX_WORD:
+    number = _number(word) if len(word) <= _MAX_WORD else None
+    if number is None:
         raise _Unexpected
     try:
         return finite_float(word) if number.lastindex else int(word)

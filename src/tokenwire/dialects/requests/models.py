@@ -1,8 +1,7 @@
 """What each family of models accepts, as data. The first row whose pattern is found wins."""
 
-import functools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 import attrs
@@ -95,14 +94,9 @@ class ModelRules:
 def rules_for(model: str, table: Iterable[ModelRules]) -> ModelRules:
     """The first row that is found in a model's name, or else one that refuses nothing."""
     for row in table:
-        if _search_in_any_case(row.pattern)(model):
+        if re.search(row.pattern, model, re.IGNORECASE):
             return row
     return ANY_MODEL
-
-
-@functools.lru_cache(maxsize=256)
-def _search_in_any_case(pattern: str) -> Callable[[str], object]:
-    return re.compile(pattern, re.IGNORECASE).search
 
 
 ANY_MODEL = ModelRules(pattern="")
